@@ -1,0 +1,1 @@
+mpiwatch_module(cli mpiwatch_node CLI11::CLI11)

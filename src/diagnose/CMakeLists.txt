@@ -1,0 +1,1 @@
+mpiwatch_module(diagnose mpiwatch_model)

@@ -1,0 +1,1 @@
+mpiwatch_module(model nlohmann_json::nlohmann_json)

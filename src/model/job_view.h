@@ -1,0 +1,78 @@
+#ifndef MPIWATCH_MODEL_JOB_VIEW_H_
+#define MPIWATCH_MODEL_JOB_VIEW_H_
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "model/fields.h"
+#include "model/finding.h"
+#include "model/launch.h"
+#include "model/node_record.h"
+
+namespace mpiwatch {
+
+// The most ranks that a job, a record or a rank list may claim.
+inline constexpr int kMostRanks = 1 << 22;
+
+enum class Occasion {
+  kRoutine,     // The job runs, and only the timeout makes a hang.
+  kQuery,       // Somebody asked: a much shorter standstill is a finding.
+  kEnd,         // The job has ended.
+  kPostMortem,  // Nothing of the job is left but its records.
+};
+constexpr auto EnumNames(Occasion) {
+  return std::array{"routine", "query", "end", "post-mortem"};
+}
+
+// Like ranks that wait for the same thing: one arrow of the picture of a hang.
+struct WaitGroup {
+  std::string ranks;  // As ParseRanks reads them.
+  std::string call;
+  std::string where;
+  std::string waits_for;  // Ranks. Empty if all that they need have arrived.
+  MPIWATCH_FIELDS(ranks, call, where, waits_for)
+};
+
+// A hang that was declared. It outlives the state that showed it: killing a
+// job destroys that state, and a job that moves on keeps it as a warning.
+struct Stall {
+  std::vector<Finding> findings;
+  std::vector<WaitGroup> waits;
+  double onset_s = 0;
+  double seconds = 0;
+  bool over = false;
+  // The stall is over once this rank's progress differs.
+  int witness = -1;
+  uint64_t witness_progress = 0;
+  MPIWATCH_FIELDS(findings, waits, onset_s, seconds, over, witness,
+                  witness_progress)
+};
+
+// All that is known of a job: the input of every rule.
+struct JobView {
+  std::string id;
+  int ranks = 0;
+  int watched_ranks = 0;
+  double elapsed_s = 0;
+  double timeout_s = 0;
+  double unix_time = 0;   // Of the newest record.
+  double data_age_s = 0;  // How old that was when the report was made.
+  Occasion occasion = Occasion::kRoutine;
+  Launch launch;
+  std::vector<NodeRecord> nodes;     // By their lowest rank.
+  std::vector<Stall> stalls;         // Oldest first.
+  std::vector<std::string> skipped;  // A sentence for each damaged record.
+  MPIWATCH_FIELDS(id, ranks, watched_ranks, elapsed_s, timeout_s, unix_time,
+                  data_age_s, occasion, launch, nodes, stalls, skipped)
+};
+
+// Sorts the records and derives `id`, `ranks`, `watched_ranks`, `elapsed_s` and
+// `unix_time`. Of two records with one key, the later stays. Where several
+// hosts claim one Slurm name, each gets its host name back.
+JobView Merge(std::vector<NodeRecord> records);
+
+}  // namespace mpiwatch
+
+#endif  // MPIWATCH_MODEL_JOB_VIEW_H_

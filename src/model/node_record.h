@@ -1,0 +1,142 @@
+#ifndef MPIWATCH_MODEL_NODE_RECORD_H_
+#define MPIWATCH_MODEL_NODE_RECORD_H_
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/fields.h"
+#include "model/stack.h"
+#include "model/standstill.h"
+#include "model/usage.h"
+
+namespace mpiwatch {
+
+enum class Phase { kRunning, kBeforeInit, kInInit, kInFinalize, kFinalized };
+constexpr auto EnumNames(Phase) {
+  return std::array{"running", "before-init", "in-init", "in-finalize",
+                    "finalized"};
+}
+
+enum class EndKind {
+  kVanished,    // Gone with no last word. `code` is the signal, or 0.
+  kExit,        // `code` is the exit status.
+  kAbort,       // MPI_Abort; `code` is its argument.
+  kFault,       // `code` is a signal of its own making, such as SIGSEGV.
+  kSignal,      // `code` is a signal from outside, such as SIGTERM.
+  kEndedByUs,   // MPIWATCH_ON_HANG.
+  kNotStarted,  // The command of `mpiwatch exec` could not be run.
+};
+constexpr auto EnumNames(EndKind) {
+  return std::array{"vanished",   "exit",   "abort",
+                    "fault",      "signal", "ended-by-mpiwatch",
+                    "not-started"};
+}
+
+// The first sign of a rank's end.
+struct Ending {
+  EndKind kind = EndKind::kVanished;
+  int code = 0;
+  double unix_time = 0;
+  double at_s = 0;    // Since MPI_Init.
+  bool gone = false;  // Until then, a rank may yet survive a signal.
+  // Set if a signal came from neither the launcher nor the scheduler.
+  std::string sender;
+  std::string detail;  // "address 0x0", "uncaught ValueError".
+  bool out_of_memory = false;
+  int64_t memory_limit_bytes = 0;
+  int stack = -1;  // Index into NodeRecord::stacks.
+  MPIWATCH_FIELDS(kind, code, unix_time, at_s, gone, sender, detail,
+                  out_of_memory, memory_limit_bytes, stack)
+};
+
+// A rank, or a task of `mpiwatch exec`.
+struct RankRecord {
+  int rank = 0;
+  int pid = 0;
+  Phase phase = Phase::kRunning;
+  // Ranks of one program that make mostly the same calls have the same role.
+  uint32_t role = 0;
+  uint64_t progress = 0;  // Changes whenever the rank gets on.
+  double still_s = 0;     // Since it last did, less any time suspended.
+  double stopped_s = 0;   // Above zero while it is stopped by a signal.
+  int last_site = -1;     // Its latest call: an index into NodeRecord::sites.
+  // Set by the program for this phase. Negative: hang detection is paused.
+  double timeout_s = 0;
+  RankUsage usage;
+  std::optional<Standstill> standstill;  // Only in records with stacks.
+  std::optional<Ending> ending;
+  MPIWATCH_FIELDS(rank, pid, phase, role, progress, still_s, stopped_s,
+                  last_site, timeout_s, usage, standstill, ending)
+};
+
+// Summed over the node's ranks. `where` is empty for calls past the site table.
+struct CallSite {
+  std::string call;
+  Frame where;
+  uint64_t count = 0;
+  double seconds = 0;
+  MPIWATCH_FIELDS(call, where, count, seconds)
+};
+
+// A phase that the program named, summed over the node's ranks.
+struct Region {
+  std::string name;  // "solve/assemble" when nested.
+  int ranks = 0;
+  uint64_t count = 0;
+  double seconds = 0;
+  double wait_s = 0;        // The part of `seconds` that was spent in MPI.
+  double most_work_s = 0;   // The most time outside MPI of one rank,
+  int most_work_rank = -1;  // which is this one.
+  MPIWATCH_FIELDS(name, ranks, count, seconds, wait_s, most_work_s,
+                  most_work_rank)
+};
+
+struct NodeRecord {
+  std::string job_id;
+  std::string name;  // Slurm's name for the node if it has one, else `host`.
+  std::string host;
+  std::string key;  // Tells this helper's records from all others of the job.
+  std::vector<std::string> addresses;
+  std::string program;      // Base name.
+  std::string mpi;          // "Open MPI v4.1.4".
+  int job_size = 0;         // Ranks in the whole job.
+  bool tasks = false;       // Independent tasks, which wait for nobody.
+  bool singletons = false;  // Each of several tasks was rank 0 of 1 in MPI.
+
+  uint64_t sequence = 0;
+  uint64_t requests_answered = 0;
+  double unix_time = 0;
+  double elapsed_s = 0;   // Since MPI_Init; before that, since the first rank.
+  double interval_s = 0;  // The next record is due within this time.
+  double longest_ordinary_wait_s = 0;
+  bool done = false;       // The node's ranks have finalized or are gone.
+  bool abandoned = false;  // Its helper was killed, so it is no longer watched.
+  // Set by the reader: for how long the record has not changed.
+  double silent_s = 0;
+
+  std::vector<RankRecord> ranks;  // Sorted.
+  std::vector<CallSite> sites;
+  std::vector<Stack> stacks;
+  std::vector<Communicator> communicators;
+  std::vector<StuckConnection> stuck_connections;
+  std::vector<Region> regions;
+  NodeUsage usage;
+  std::vector<std::string> limits_hit;  // A sentence for each full table.
+  MPIWATCH_FIELDS(job_id, name, host, key, addresses, program, mpi, job_size,
+                  tasks, singletons, sequence, requests_answered, unix_time,
+                  elapsed_s, interval_s, longest_ordinary_wait_s, done,
+                  abandoned, silent_s, ranks, sites, stacks, communicators,
+                  stuck_connections, regions, usage, limits_hit)
+};
+
+// Lookups that tolerate the indices of a damaged record: null if out of range.
+const Stack* FindStack(const NodeRecord& node, int index);
+const CallSite* FindSite(const NodeRecord& node, int index);
+
+}  // namespace mpiwatch
+
+#endif  // MPIWATCH_MODEL_NODE_RECORD_H_

@@ -1,0 +1,162 @@
+#ifndef MPIWATCH_MODEL_STANDSTILL_H_
+#define MPIWATCH_MODEL_STANDSTILL_H_
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/fields.h"
+
+// What a rank is doing while it stands still. All ranks are world ranks.
+
+namespace mpiwatch {
+
+inline constexpr int kAnyPeer = -1;
+inline constexpr int kUnknownPeer = -2;
+inline constexpr int kAnyTag = -1;
+inline constexpr int kNoRoot = -1;
+inline constexpr uint64_t kUnknownComm = 0;
+inline constexpr uint64_t kWorldComm = 1;
+
+enum class OperationKind {
+  kOther,
+  kSend,
+  kReceive,
+  kCollective,
+  kRemoteAccess
+};
+constexpr auto EnumNames(OperationKind) {
+  return std::array{"other", "send", "receive", "collective", "remote-access"};
+}
+
+// A message, a collective or a one-sided synchronisation that has begun and is
+// not known to be complete.
+struct Operation {
+  OperationKind kind = OperationKind::kOther;
+  std::string call;  // The call that began it.
+  uint64_t comm = kWorldComm;
+  int peer = kUnknownPeer;
+  int tag = 0;
+  int64_t bytes = 0;
+  uint64_t sequence = 0;  // A collective's number on `comm`, from 1.
+  MPIWATCH_FIELDS(kind, call, comm, peer, tag, bytes, sequence)
+};
+
+// A thread in a blocking call, or polling without success.
+struct Wait {
+  std::string call;
+  int site = -1;  // Index into NodeRecord::sites.
+  bool polling = false;
+  bool any = false;  // One completed operation ends the wait.
+  std::vector<Operation> operations;
+  MPIWATCH_FIELDS(call, site, polling, any, operations)
+};
+
+enum class BlockKind {
+  kOther,
+  kFile,
+  kLock,
+  kSleep,
+  kNetwork,
+  kPipe,
+  kThread,
+  kChild
+};
+constexpr auto EnumNames(BlockKind) {
+  return std::array{"other",   "file", "lock",   "sleep",
+                    "network", "pipe", "thread", "child"};
+}
+
+// The system call in which a thread is blocked.
+struct Blocked {
+  BlockKind kind = BlockKind::kOther;
+  std::string operation;  // "read", "flock", "page fault".
+  double seconds = 0;     // In this one call, without waking.
+  std::string path;       // A file, or the address of a socket's peer.
+  std::string mount;
+  std::string file_system;  // "nfs4", "fuse".
+  std::string holder;       // "process 812 (flock)", if the node can see it.
+  int holder_rank = -1;     // Set if the holder is a rank of this job.
+  MPIWATCH_FIELDS(kind, operation, seconds, path, mount, file_system, holder,
+                  holder_rank)
+};
+
+struct ThreadState {
+  std::string name;   // Empty for the main thread.
+  bool busy = false;  // Running, or waiting for a CPU, most of the time.
+  int stack = -1;     // Index into NodeRecord::stacks.
+  std::optional<Wait> wait;
+  std::optional<Blocked> blocked;
+  MPIWATCH_FIELDS(name, busy, stack, wait, blocked)
+};
+
+struct SentMessage {
+  int tag = 0;
+  uint64_t comm = kWorldComm;
+  int64_t bytes = 0;
+  MPIWATCH_FIELDS(tag, comm, bytes)
+};
+
+// Messages between a rank and one peer. Counts wrap at 2^32.
+struct Traffic {
+  int peer = 0;
+  uint32_t sent = 0;                   // Sends begun.
+  uint32_t received = 0;               // Receives completed.
+  std::vector<SentMessage> last_sent;  // Newest first.
+  MPIWATCH_FIELDS(peer, sent, received, last_sent)
+};
+
+struct CollectiveCall {
+  std::string call;
+  int root = kNoRoot;
+  MPIWATCH_FIELDS(call, root)
+  bool operator==(const CollectiveCall&) const = default;
+};
+
+// How far a rank has come on one communicator, window or file.
+struct CollectiveCount {
+  uint64_t comm = kWorldComm;
+  uint64_t entered = 0;
+  std::vector<CollectiveCall> last;  // Newest first.
+  MPIWATCH_FIELDS(comm, entered, last)
+};
+
+struct Standstill {
+  std::vector<ThreadState> threads;  // The main thread first.
+  // The rank as a whole waits in MPI: no other thread of it does its work.
+  bool waiting = false;
+  std::vector<Operation> open;  // Requests for which no thread waits.
+  std::vector<Traffic> traffic;
+  bool traffic_incomplete = false;  // Some messages were not counted.
+  std::vector<CollectiveCount> collectives;
+  std::vector<std::string> open_files;
+  std::string region;  // "solve/assemble", if the program names its phases.
+  MPIWATCH_FIELDS(threads, waiting, open, traffic, traffic_incomplete,
+                  collectives, open_files, region)
+};
+
+// A communicator, window or file other than MPI_COMM_WORLD.
+struct Communicator {
+  uint64_t id = kUnknownComm;
+  std::string name;
+  std::string members;  // As ParseRanks reads them. Empty if not known.
+  MPIWATCH_FIELDS(id, name, members)
+};
+
+// A TCP connection of a rank that sends and gets no answer.
+struct StuckConnection {
+  int rank = 0;
+  std::string address;  // The peer's, without the port.
+  int port = 0;
+  bool connecting = false;
+  int64_t unacknowledged_bytes = 0;
+  int retransmits = 0;
+  MPIWATCH_FIELDS(rank, address, port, connecting, unacknowledged_bytes,
+                  retransmits)
+};
+
+}  // namespace mpiwatch
+
+#endif  // MPIWATCH_MODEL_STANDSTILL_H_

@@ -1,0 +1,22 @@
+#ifndef MPIWATCH_NODE_ENTRY_POINTS_H_
+#define MPIWATCH_NODE_ENTRY_POINTS_H_
+
+#include <string>
+#include <vector>
+
+// The long-running roles of the program. Each returns its exit status.
+
+namespace mpiwatch {
+
+// `mpiwatch helper NODE_DIRECTORY`, which a node's first rank starts.
+int RunHelper(const std::string& node_directory);
+
+// `mpiwatch monitor`, which the launcher starts.
+int RunLaunchMonitor();
+
+// `mpiwatch exec -- COMMAND...`.
+int RunTask(const std::vector<std::string>& command);
+
+}  // namespace mpiwatch
+
+#endif  // MPIWATCH_NODE_ENTRY_POINTS_H_

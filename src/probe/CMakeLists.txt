@@ -1,0 +1,2 @@
+mpiwatch_module(probe mpiwatch_model
+  PkgConfig::HWLOC PkgConfig::LIBDW PkgConfig::LIBUNWIND)

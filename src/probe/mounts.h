@@ -1,0 +1,26 @@
+#ifndef MPIWATCH_PROBE_MOUNTS_H_
+#define MPIWATCH_PROBE_MOUNTS_H_
+
+#include <sys/types.h>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace mpiwatch {
+
+struct Mount {
+  std::string point;
+  std::string file_system;
+};
+
+std::vector<Mount> ParseMountInfo(std::string_view text);
+std::vector<Mount> ReadMounts(pid_t pid);
+
+// The mount that holds an absolute path, or null. It compares text only: a
+// `stat` would hang on the very file system that we want to name.
+const Mount* FindMount(const std::vector<Mount>& mounts, std::string_view path);
+
+}  // namespace mpiwatch
+
+#endif  // MPIWATCH_PROBE_MOUNTS_H_

@@ -1,0 +1,57 @@
+#ifndef MPIWATCH_PROBE_PROCESS_H_
+#define MPIWATCH_PROBE_PROCESS_H_
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+// Processes and threads, from /proc. Null or empty means gone or unreadable.
+
+namespace mpiwatch {
+
+struct ProcessStat {
+  std::string name;
+  char state = '?';
+  pid_t parent = 0;
+  int threads = 0;
+  uint64_t start_time = 0;  // Tells a process from a later one with its pid.
+  uint64_t major_faults = 0;
+  double cpu_s = 0;
+  int last_cpu = -1;
+};
+std::optional<ProcessStat> ReadProcessStat(pid_t pid);
+std::optional<ProcessStat> ReadThreadStat(pid_t pid, pid_t tid);
+
+struct ThreadTimes {
+  pid_t pid = 0;
+  pid_t tid = 0;
+  double cpu_s = 0;
+  std::optional<double> run_queue_s;  // Some kernels do not count it.
+  uint64_t switches = 0;  // Stands still while the thread does not wake.
+};
+// One small read for each thread.
+std::vector<ThreadTimes> ReadThreadTimes(pid_t pid);
+
+// Children, their children and so on, parents first; at most 256.
+std::vector<pid_t> ReadDescendants(pid_t pid);
+
+// The parent, its parent and so on.
+std::vector<pid_t> ReadAncestors(pid_t pid);
+
+// Where the descriptors point: "/data/mesh.h5", "socket:[4711]".
+std::vector<std::string> ReadDescriptorTargets(pid_t pid);
+
+// Bytes that the process has passed to read and write calls.
+std::optional<uint64_t> ReadIoBytes(pid_t pid);
+
+// The kernel function in which a thread sleeps.
+std::string ReadWaitChannel(pid_t pid, pid_t tid);
+
+bool ThreadBlocksSignal(pid_t pid, pid_t tid, int signal_number);
+
+}  // namespace mpiwatch
+
+#endif  // MPIWATCH_PROBE_PROCESS_H_

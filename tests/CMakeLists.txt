@@ -1,0 +1,21 @@
+find_package(GTest REQUIRED)
+
+# One GoogleTest program for each folder of src/, from tests/FOLDER/*.cc.
+# They need no MPI and no root.
+add_custom_target(unit_tests)
+foreach(module IN ITEMS slot model probe diagnose render node cli)
+  file(GLOB sources CONFIGURE_DEPENDS ${module}/*.cc)
+  if(NOT sources)
+    continue()
+  endif()
+  add_executable(${module}_test ${sources})
+  target_include_directories(${module}_test PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+  target_compile_definitions(${module}_test PRIVATE
+    MPIWATCH_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+  # Optimising test bodies doubles their build time and proves nothing.
+  target_compile_options(${module}_test PRIVATE -O0)
+  target_link_libraries(${module}_test PRIVATE mpiwatch_${module} GTest::gmock_main)
+  add_test(NAME ${module} COMMAND ${module}_test --gtest_brief=1)
+  set_tests_properties(${module} PROPERTIES LABELS unit)
+  add_dependencies(unit_tests ${module}_test)
+endforeach()
