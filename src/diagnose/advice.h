@@ -1,10 +1,25 @@
 #ifndef MPIWATCH_DIAGNOSE_ADVICE_H_
 #define MPIWATCH_DIAGNOSE_ADVICE_H_
 
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
 #include "model/finding.h"
 #include "model/launch.h"
 
 namespace mpiwatch {
+
+// The last value given to an option such as "--exclude"; empty for a flag.
+std::optional<std::string> FindOption(const std::vector<std::string>& options,
+                                      absl::string_view name);
+
+// The value of a recorded variable, or empty.
+std::string FindVariable(const Launch& launch, const std::string& name);
+
+bool UnderSlurm(const Launch& launch);
+bool InBatchScript(const Launch& launch);
 
 // For a finding whose nodes are at fault: sets `node_at_fault`, and `advice`
 // and `paste` to how this launch avoids those nodes and what to tell support.

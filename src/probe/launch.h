@@ -3,6 +3,11 @@
 
 #include <sys/types.h>
 
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
 #include "model/launch.h"
 
 namespace mpiwatch {
@@ -11,6 +16,21 @@ namespace mpiwatch {
 // of `process` and its ancestors: the launcher if it is known, else a rank. It
 // may read the batch script and run `srun --version`, so it can block.
 Launch ReadLaunch(pid_t process);
+
+// The listed options among a launcher's arguments (without its own name), in
+// their long form. It stops at the application, whose arguments are private.
+std::vector<std::string> ParseLauncherOptions(
+    absl::string_view launcher, const std::vector<std::string>& arguments);
+
+// The same for the #SBATCH lines of a batch script.
+std::vector<std::string> ParseBatchOptions(absl::string_view script);
+
+// The listed variables among "NAME=value" entries that each end in a NUL.
+std::map<std::string, std::string> ParseEnvironment(absl::string_view entries);
+
+// True for a listed variable that tunes MPI or threads, and so should have one
+// value on all nodes.
+bool IsTuningVariable(absl::string_view name);
 
 }  // namespace mpiwatch
 

@@ -4,13 +4,14 @@
 #include <sys/types.h>
 
 #include <optional>
-#include <string_view>
+
+#include "absl/strings/string_view.h"
 
 namespace mpiwatch {
 
 // The process that holds the file lock for which `waiter` is queued, given the
 // text of /proc/locks. A holder on another node is not listed there.
-std::optional<pid_t> FindLockHolder(std::string_view locks, pid_t waiter);
+std::optional<pid_t> FindLockHolder(absl::string_view locks, pid_t waiter);
 
 }  // namespace mpiwatch
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 // Processes and threads, from /proc. Null or empty means gone or unreadable.
+#include "absl/strings/string_view.h"
 
 namespace mpiwatch {
 
@@ -22,6 +23,7 @@ struct ProcessStat {
   double cpu_s = 0;
   int last_cpu = -1;
 };
+std::optional<ProcessStat> ParseProcessStat(absl::string_view text);
 std::optional<ProcessStat> ReadProcessStat(pid_t pid);
 std::optional<ProcessStat> ReadThreadStat(pid_t pid, pid_t tid);
 
@@ -32,8 +34,13 @@ struct ThreadTimes {
   std::optional<double> run_queue_s;  // Some kernels do not count it.
   uint64_t switches = 0;  // Stands still while the thread does not wake.
 };
+// Null also where the kernel keeps no such counts and prints zeros.
+std::optional<ThreadTimes> ParseSchedStat(absl::string_view text);
 // One small read for each thread.
 std::vector<ThreadTimes> ReadThreadTimes(pid_t pid);
+
+// Every process that we may see.
+std::vector<pid_t> ListProcesses();
 
 // Children, their children and so on, parents first; at most 256.
 std::vector<pid_t> ReadDescendants(pid_t pid);

@@ -1,0 +1,176 @@
+#include "probe/process.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "probe/files.h"
+
+namespace mpiwatch {
+namespace {
+
+constexpr size_t kMostRelatives = 256;
+
+std::string ProcessPath(pid_t pid, absl::string_view file) {
+  return absl::StrCat("/proc/", pid, "/", file);
+}
+
+std::string ThreadPath(pid_t pid, pid_t tid, absl::string_view file) {
+  return absl::StrCat("/proc/", pid, "/task/", tid, "/", file);
+}
+
+std::vector<pid_t> ListIds(const std::string& directory) {
+  std::vector<pid_t> ids;
+  for (const std::string& name : ListDirectory(directory)) {
+    if (pid_t id = 0; absl::SimpleAtoi(name, &id)) ids.push_back(id);
+  }
+  std::ranges::sort(ids);
+  return ids;
+}
+
+// For kernels that keep no scheduler statistics.
+std::optional<ThreadTimes> ReadCoarseTimes(pid_t pid, pid_t tid) {
+  const std::optional<ProcessStat> stat = ReadThreadStat(pid, tid);
+  if (!stat) return std::nullopt;
+  const std::string status = ReadText(ThreadPath(pid, tid, "status"));
+  const uint64_t switches =
+      FindNumber(status, "voluntary_ctxt_switches").value_or(0) +
+      FindNumber(status, "nonvoluntary_ctxt_switches").value_or(0);
+  return ThreadTimes{.cpu_s = stat->cpu_s, .switches = switches};
+}
+
+}  // namespace
+
+std::optional<ProcessStat> ParseProcessStat(absl::string_view text) {
+  // The name may itself hold blanks and parentheses.
+  const size_t open = text.find('(');
+  const size_t close = text.rfind(')');
+  if (close == absl::string_view::npos || open > close) return std::nullopt;
+  const std::vector<absl::string_view> words =
+      absl::StrSplit(text.substr(close + 1), ' ', absl::SkipEmpty());
+  // Fields are numbered as in proc(5), where the state is the third.
+  const auto field = [&](size_t number, auto* value) {
+    return number - 3 < words.size() &&
+           absl::SimpleAtoi(words[number - 3], value);
+  };
+  ProcessStat stat;
+  uint64_t user_ticks = 0;
+  uint64_t system_ticks = 0;
+  if (!field(4, &stat.parent) || !field(12, &stat.major_faults) ||
+      !field(14, &user_ticks) || !field(15, &system_ticks) ||
+      !field(20, &stat.threads) || !field(22, &stat.start_time) ||
+      !field(39, &stat.last_cpu)) {
+    return std::nullopt;
+  }
+  stat.name = std::string(text.substr(open + 1, close - open - 1));
+  stat.state = words[0][0];
+  stat.cpu_s = static_cast<double>(user_ticks + system_ticks) /
+               static_cast<double>(sysconf(_SC_CLK_TCK));
+  return stat;
+}
+
+std::optional<ProcessStat> ReadProcessStat(pid_t pid) {
+  return ParseProcessStat(ReadText(ProcessPath(pid, "stat")));
+}
+
+std::optional<ProcessStat> ReadThreadStat(pid_t pid, pid_t tid) {
+  return ParseProcessStat(ReadText(ThreadPath(pid, tid, "stat")));
+}
+
+std::optional<ThreadTimes> ParseSchedStat(absl::string_view text) {
+  const std::vector<absl::string_view> words = SplitWords(text);
+  uint64_t cpu_ns = 0;
+  uint64_t run_queue_ns = 0;
+  uint64_t switches = 0;
+  if (words.size() < 3 || !absl::SimpleAtoi(words[0], &cpu_ns) ||
+      !absl::SimpleAtoi(words[1], &run_queue_ns) ||
+      !absl::SimpleAtoi(words[2], &switches) || switches == 0) {
+    return std::nullopt;
+  }
+  return ThreadTimes{.cpu_s = static_cast<double>(cpu_ns) * 1e-9,
+                     .run_queue_s = static_cast<double>(run_queue_ns) * 1e-9,
+                     .switches = switches};
+}
+
+std::vector<ThreadTimes> ReadThreadTimes(pid_t pid) {
+  std::vector<ThreadTimes> threads;
+  for (const pid_t tid : ListIds(ProcessPath(pid, "task"))) {
+    std::optional<ThreadTimes> times =
+        ParseSchedStat(ReadText(ThreadPath(pid, tid, "schedstat")));
+    if (!times) times = ReadCoarseTimes(pid, tid);
+    if (!times) continue;
+    times->pid = pid;
+    times->tid = tid;
+    threads.push_back(*times);
+  }
+  return threads;
+}
+
+std::vector<pid_t> ListProcesses() { return ListIds("/proc"); }
+
+std::vector<pid_t> ReadDescendants(pid_t pid) {
+  // Only some kernels list a thread's children, so ask everybody for a parent.
+  absl::flat_hash_map<pid_t, std::vector<pid_t>> children;
+  for (const pid_t other : ListProcesses()) {
+    if (other == pid) continue;
+    if (const auto stat = ReadProcessStat(other)) {
+      children[stat->parent].push_back(other);
+    }
+  }
+  std::vector<pid_t> found = children[pid];
+  for (size_t i = 0; i < found.size() && found.size() < kMostRelatives; ++i) {
+    const std::vector<pid_t>& next = children[found[i]];
+    found.insert(found.end(), next.begin(), next.end());
+  }
+  found.resize(std::min(found.size(), kMostRelatives));
+  return found;
+}
+
+std::vector<pid_t> ReadAncestors(pid_t pid) {
+  std::vector<pid_t> found;
+  while (found.size() < kMostRelatives) {
+    const std::optional<ProcessStat> stat = ReadProcessStat(pid);
+    if (!stat || stat->parent <= 0) break;
+    pid = stat->parent;
+    found.push_back(pid);
+  }
+  return found;
+}
+
+std::vector<std::string> ReadDescriptorTargets(pid_t pid) {
+  std::vector<std::string> targets;
+  const std::string directory = ProcessPath(pid, "fd");
+  for (const int descriptor : ListIds(directory)) {
+    std::string target = ReadLink(absl::StrCat(directory, "/", descriptor));
+    if (!target.empty()) targets.push_back(std::move(target));
+  }
+  return targets;
+}
+
+std::optional<uint64_t> ReadIoBytes(pid_t pid) {
+  const std::string text = ReadText(ProcessPath(pid, "io"));
+  const std::optional<int64_t> read = FindNumber(text, "rchar");
+  const std::optional<int64_t> written = FindNumber(text, "wchar");
+  if (!read || !written) return std::nullopt;
+  return static_cast<uint64_t>(*read) + static_cast<uint64_t>(*written);
+}
+
+std::string ReadWaitChannel(pid_t pid, pid_t tid) {
+  std::string name = ReadText(ThreadPath(pid, tid, "wchan"));
+  if (name == "0") name.clear();
+  return name;
+}
+
+bool ThreadBlocksSignal(pid_t pid, pid_t tid, int signal_number) {
+  const std::string status = ReadText(ThreadPath(pid, tid, "status"));
+  uint64_t mask = 0;
+  return signal_number >= 1 && signal_number <= 64 &&
+         absl::SimpleHexAtoi(FindValue(status, "SigBlk").value_or(""), &mask) &&
+         (mask >> (signal_number - 1) & 1) != 0;
+}
+
+}  // namespace mpiwatch
