@@ -1,6 +1,7 @@
 #ifndef MPIWATCH_MODEL_FIELDS_H_
 #define MPIWATCH_MODEL_FIELDS_H_
 
+#include <cstddef>
 #include <string_view>
 #include <tuple>
 
@@ -15,5 +16,14 @@
 
 // An enum is saved by name. Beside it stands a function `EnumNames(Enum)` that
 // returns an array of the names, in the order of the values.
+
+namespace mpiwatch {
+
+template <typename Enum>
+constexpr const char* NameOf(Enum value) {
+  return EnumNames(value)[static_cast<size_t>(value)];
+}
+
+}  // namespace mpiwatch
 
 #endif  // MPIWATCH_MODEL_FIELDS_H_

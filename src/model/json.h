@@ -29,6 +29,8 @@ absl::StatusOr<Launch> ParseLaunch(std::string_view json);
 
 std::string ToJson(const Report& report);
 absl::StatusOr<Report> ParseReport(std::string_view json);
+// Stops where the node records begin, so it does not see damage in them.
+absl::StatusOr<ReportHead> ParseReportHead(std::string_view json);
 
 }  // namespace mpiwatch
 

@@ -2,6 +2,8 @@
 #define MPIWATCH_MODEL_REPORT_H_
 
 #include <array>
+#include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -23,6 +25,36 @@ struct Report {
   std::vector<WaitGroup> waits;   // Who waits for whom, in a standstill.
   JobView job;
 };
+
+// What report.json says of the job ahead of the details.
+struct JobSummary {
+  int ranks = 0;
+  int watched_ranks = 0;
+  std::string id;
+  std::string program;
+  std::string nodes;  // A Slurm host list.
+  double elapsed_s = 0;
+  double unix_time = 0;
+  MPIWATCH_FIELDS(ranks, watched_ranks, id, program, nodes, elapsed_s,
+                  unix_time)
+};
+JobSummary Summarize(const JobView& job);
+
+// The part of a report that can be read without its node records.
+struct ReportHead {
+  Outcome outcome = Outcome::kRunning;
+  std::string verdict;
+  std::string exclude;
+  JobSummary job;
+  std::vector<Finding> findings;
+};
+
+struct CallTotal {
+  uint64_t count = 0;
+  double seconds = 0;
+};
+// Sums the sites of all nodes, by the name of the call.
+std::map<std::string, CallTotal> TotalCalls(const JobView& job);
 
 // True if a finding is a warning or worse.
 bool HasProblem(const Report& report);

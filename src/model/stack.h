@@ -37,6 +37,12 @@ std::string Describe(const Frame& frame);
 // drops start-up frames, and ends in "..." after `most_frames`.
 std::string Describe(const Stack& stack, int most_frames = 5);
 
+// One frame of such a line: a runtime function stands without its place.
+std::string DescribeInStack(const Frame& frame);
+
+// The frames that such a line shows, innermost first.
+std::vector<const Frame*> ReadableFrames(const Stack& stack);
+
 // The innermost frame that is not `runtime`, or null.
 const Frame* OwnFrame(const Stack& stack);
 

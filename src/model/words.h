@@ -10,10 +10,10 @@
 
 namespace mpiwatch {
 
-std::string Duration(
-    double seconds);                // "40 ms", "3.2 s", "12 min", "2 h 5 min"
-std::string Bytes(int64_t bytes);   // "8 bytes", "4 MiB"
-std::string Percent(double share);  // "34%"
+// "40 ms", "3.2 s", "12 min", "2 h 5 min"
+std::string Duration(double seconds);
+std::string Bytes(int64_t bytes);                         // "8 bytes", "4 MiB"
+std::string Percent(double share);                        // "34%"
 std::string Count(int64_t count, std::string_view noun);  // "1 rank", "6 ranks"
 std::string Ranks(std::vector<int> ranks);  // "rank 3", "ranks 0-2,4"
 std::string Capitalized(std::string text);

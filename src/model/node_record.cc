@@ -1,0 +1,21 @@
+#include "model/node_record.h"
+
+namespace mpiwatch {
+namespace {
+
+template <typename T>
+const T* Find(const std::vector<T>& items, int index) {
+  return index >= 0 && index < std::ssize(items) ? &items[index] : nullptr;
+}
+
+}  // namespace
+
+const Stack* FindStack(const NodeRecord& node, int index) {
+  return Find(node.stacks, index);
+}
+
+const CallSite* FindSite(const NodeRecord& node, int index) {
+  return Find(node.sites, index);
+}
+
+}  // namespace mpiwatch

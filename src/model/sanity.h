@@ -1,0 +1,22 @@
+#ifndef MPIWATCH_MODEL_SANITY_H_
+#define MPIWATCH_MODEL_SANITY_H_
+
+#include "absl/status/status.h"
+#include "model/finding.h"
+#include "model/job_view.h"
+#include "model/node_record.h"
+
+// Refuses numbers in a saved file that no job produces, and by which a rule or
+// a page would size or index its tables.
+
+namespace mpiwatch {
+
+inline constexpr int kMostCpus = 1 << 16;
+
+absl::Status CheckSanity(const NodeRecord& node);
+absl::Status CheckSanity(const Finding& finding);
+absl::Status CheckSanity(const JobView& job);
+
+}  // namespace mpiwatch
+
+#endif  // MPIWATCH_MODEL_SANITY_H_
