@@ -41,13 +41,44 @@ bool Take(std::string_view& text, char c) {
   return true;
 }
 
-std::optional<int> TakeNumber(std::string_view& text) {
+std::optional<int> TakeNumber(std::string_view& text, int limit) {
   int value = 0;
   const auto [end, error] =
       std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || text[0] == '-' || value >= kMostRanks) return {};
+  if (error != std::errc() || text[0] == '-' || value >= limit) return {};
   text.remove_prefix(end - text.data());
   return value;
+}
+
+absl::StatusOr<std::vector<int>> ParseBelow(int limit, std::string_view text) {
+  const auto refuse = [limit, whole = text] {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "\"", Printable(whole.substr(0, 60)),
+        "\" is not a list such as 0-3,8 of numbers below ", limit));
+  };
+  // The kernel ends its lists of CPUs with a newline.
+  if (text.ends_with('\n')) text.remove_suffix(1);
+  std::vector<int> ranks;
+  if (text.empty()) return ranks;
+  do {
+    const std::optional<int> first = TakeNumber(text, limit);
+    std::optional<int> last = first;
+    std::optional<int> stride = 1;
+    if (Take(text, '-')) {
+      last = TakeNumber(text, limit);
+      if (Take(text, ':')) stride = TakeNumber(text, limit);
+    }
+    if (!first || !last || !stride || *last < *first || *stride == 0 ||
+        std::ssize(ranks) + (*last - *first) / *stride >= limit) {
+      return refuse();
+    }
+    for (int rank = *first; rank <= *last; rank += *stride) {
+      ranks.push_back(rank);
+    }
+  } while (Take(text, ','));
+  if (!text.empty()) return refuse();
+  SortUnique(ranks);
+  return ranks;
 }
 
 }  // namespace
@@ -70,34 +101,11 @@ std::string AbbreviateRanks(std::vector<int> ranks, int most_ranges) {
 }
 
 absl::StatusOr<std::vector<int>> ParseRanks(std::string_view text) {
-  const auto refuse = [whole = text] {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "\"", Printable(whole.substr(0, 60)),
-        "\" is not a list such as 0-3,8 of numbers below ", kMostRanks));
-  };
-  // The kernel ends its lists of CPUs with a newline.
-  if (text.ends_with('\n')) text.remove_suffix(1);
-  std::vector<int> ranks;
-  if (text.empty()) return ranks;
-  do {
-    const std::optional<int> first = TakeNumber(text);
-    std::optional<int> last = first;
-    std::optional<int> stride = 1;
-    if (Take(text, '-')) {
-      last = TakeNumber(text);
-      if (Take(text, ':')) stride = TakeNumber(text);
-    }
-    if (!first || !last || !stride || *last < *first || *stride == 0 ||
-        ranks.size() + (*last - *first) / *stride >= kMostRanks) {
-      return refuse();
-    }
-    for (int rank = *first; rank <= *last; rank += *stride) {
-      ranks.push_back(rank);
-    }
-  } while (Take(text, ','));
-  if (!text.empty()) return refuse();
-  SortUnique(ranks);
-  return ranks;
+  return ParseBelow(kMostRanks, text);
+}
+
+absl::StatusOr<std::vector<int>> ParseCpus(std::string_view text) {
+  return ParseBelow(kMostCpus, text);
 }
 
 }  // namespace mpiwatch

@@ -20,6 +20,11 @@ std::string AbbreviateRanks(std::vector<int> ranks, int most_ranges = 8);
 // Sorted, without repeats. Refuses numbers from kMostRanks up.
 absl::StatusOr<std::vector<int>> ParseRanks(std::string_view text);
 
+inline constexpr int kMostCpus = 1 << 13;  // The kernel's own limit on x86-64.
+
+// The same for CPUs: refuses numbers from kMostCpus up.
+absl::StatusOr<std::vector<int>> ParseCpus(std::string_view text);
+
 }  // namespace mpiwatch
 
 #endif  // MPIWATCH_MODEL_RANK_SET_H_

@@ -32,6 +32,44 @@ std::map<std::string, CallTotal> TotalCalls(const JobView& job) {
   return totals;
 }
 
+std::map<std::pair<std::string, std::string>, CallTotal> TotalSites(
+    const JobView& job) {
+  std::map<std::pair<std::string, std::string>, CallTotal> totals;
+  for (const NodeRecord& node : job.nodes) {
+    for (const CallSite& site : node.sites) {
+      const bool known = site.where != Frame();
+      CallTotal& total =
+          totals[{site.call, known ? Describe(site.where) : "other places"}];
+      total.count += site.count;
+      total.seconds += site.seconds;
+    }
+  }
+  return totals;
+}
+
+std::vector<Region> TotalRegions(const JobView& job) {
+  std::map<std::string, Region> totals;
+  for (const NodeRecord& node : job.nodes) {
+    for (const Region& region : node.regions) {
+      const auto [entry, is_new] = totals.try_emplace(region.name, region);
+      if (is_new) continue;
+      Region& total = entry->second;
+      total.ranks = std::min(total.ranks + region.ranks, kMostRanks);
+      total.count += region.count;
+      total.seconds += region.seconds;
+      total.wait_s += region.wait_s;
+      if (region.most_work_s > total.most_work_s) {
+        total.most_work_s = region.most_work_s;
+        total.most_work_rank = region.most_work_rank;
+      }
+    }
+  }
+  std::vector<Region> regions;
+  regions.reserve(totals.size());
+  for (auto& [name, total] : totals) regions.push_back(std::move(total));
+  return regions;
+}
+
 bool HasProblem(const Report& report) {
   return std::ranges::any_of(report.findings, [](const Finding& finding) {
     return finding.severity != Severity::kNote;

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "model/finding.h"
@@ -55,6 +56,12 @@ struct CallTotal {
 };
 // Sums the sites of all nodes, by the name of the call.
 std::map<std::string, CallTotal> TotalCalls(const JobView& job);
+
+// The same by the call and its place, in words.
+std::map<std::pair<std::string, std::string>, CallTotal> TotalSites(
+    const JobView& job);
+// Sums the regions of all nodes, by name.
+std::vector<Region> TotalRegions(const JobView& job);
 
 // True if a finding is a warning or worse.
 bool HasProblem(const Report& report);

@@ -1,10 +1,12 @@
 #include "model/sanity.h"
 
 #include "absl/strings/str_cat.h"
+#include "model/rank_set.h"
 
 namespace mpiwatch {
 namespace {
 
+constexpr int kMostThreads = 1 << 16;
 constexpr double kMostSeconds = 1e9;  // Thirty years.
 
 // Keeps the first complaint.
@@ -71,7 +73,7 @@ absl::Status CheckSanity(const NodeRecord& node) {
   for (const RankRecord& rank : node.ranks) {
     check.Rank("rank", rank.rank);
     for (const ThreadGroup& group : rank.usage.threads) {
-      check.Within("threads", group.threads, 0, kMostCpus);
+      check.Within("threads", group.threads, 0, kMostThreads);
     }
     if (rank.standstill) Check(*rank.standstill, check);
   }

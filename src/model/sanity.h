@@ -11,8 +11,6 @@
 
 namespace mpiwatch {
 
-inline constexpr int kMostCpus = 1 << 16;
-
 absl::Status CheckSanity(const NodeRecord& node);
 absl::Status CheckSanity(const Finding& finding);
 absl::Status CheckSanity(const JobView& job);

@@ -1,0 +1,4 @@
+add_library(mpiwatch_simulated_job STATIC simulated_job.cc)
+target_include_directories(mpiwatch_simulated_job PUBLIC .)
+target_link_libraries(mpiwatch_simulated_job PUBLIC mpiwatch_model)
+target_link_libraries(render_test PRIVATE mpiwatch_simulated_job)

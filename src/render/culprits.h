@@ -1,0 +1,52 @@
+#ifndef MPIWATCH_RENDER_CULPRITS_H_
+#define MPIWATCH_RENDER_CULPRITS_H_
+
+#include <algorithm>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "model/report.h"
+
+namespace mpiwatch {
+
+// Whom the findings name. They are never grouped with others or left out.
+class Culprits {
+ public:
+  explicit Culprits(const Report& report);
+
+  // In a finding above a note.
+  bool HasRank(int rank) const { return ranks_.contains(rank); }
+  // The kinds of all findings that name it: "slow-io, node-differs", or empty.
+  std::string KindsOf(const std::string& node) const;
+  bool IsSilent(const std::string& node) const;
+
+ private:
+  absl::flat_hash_set<int> ranks_;
+  absl::flat_hash_map<std::string, std::vector<Kind>> kinds_;
+};
+
+// Cuts groups (with members `blamed` and `ranks`) down to `most`, and returns
+// how many went. The blamed stay, then the largest as the norm, then the
+// smallest as the outliers. It leaves the blamed first, then by lowest rank.
+template <typename Group>
+size_t KeepNotable(std::vector<Group>& groups, size_t most) {
+  const size_t left_out = groups.size() - std::min(groups.size(), most);
+  if (left_out > 0) {
+    std::ranges::stable_sort(groups, {}, [](const Group& group) {
+      return std::pair(!group.blamed, group.ranks.size());
+    });
+    const auto norm = static_cast<std::ptrdiff_t>((most + 3) / 4);
+    groups.erase(groups.begin() + (most - norm), groups.end() - norm);
+  }
+  std::ranges::stable_sort(groups, {}, [](const Group& group) {
+    return std::pair(!group.blamed, group.ranks.empty() ? 0 : group.ranks[0]);
+  });
+  return left_out;
+}
+
+}  // namespace mpiwatch
+
+#endif  // MPIWATCH_RENDER_CULPRITS_H_

@@ -1,0 +1,155 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <optional>
+#include <span>
+
+#include "absl/strings/str_cat.h"
+#include "model/words.h"
+#include "render/culprits.h"
+#include "render/markup.h"
+#include "render/pictures.h"
+
+namespace mpiwatch {
+namespace {
+
+constexpr size_t kMostNodeRows = 24;
+// Above that many nodes, one gets its own row only if it stands out so far.
+constexpr double kNotableShare = 0.1;
+constexpr int kColumnsPerLabel = 4;
+
+// A share of the time in each column, where it was measured.
+using Shares = std::array<std::optional<double>, kMostWindows>;
+
+struct Row {
+  std::string name;
+  bool blamed = false;
+  Shares shares;
+  double peak = 0;
+};
+
+// A node that fell silent early has narrower windows than the others.
+template <typename Function>
+Shares Resample(const NodeUsage& usage, double width, Function seconds_of) {
+  std::array<double, kMostWindows> part = {}, whole = {};
+  for (size_t i = 0; i < usage.windows.size(); ++i) {
+    const double column =
+        (static_cast<double>(i) + 0.5) * usage.window_s / width;
+    if (column < 0 || column >= kMostWindows) break;
+    part[static_cast<size_t>(column)] += seconds_of(usage.windows[i]);
+    whole[static_cast<size_t>(column)] += usage.windows[i].seconds;
+  }
+  Shares shares;
+  for (size_t i = 0; i < shares.size(); ++i) {
+    if (whole[i] > 0) shares[i] = std::clamp(part[i] / whole[i], 0.0, 1.0);
+  }
+  return shares;
+}
+
+Shares Mean(std::span<const Row> rows) {
+  Shares mean;
+  for (size_t i = 0; i < mean.size(); ++i) {
+    double sum = 0;
+    int count = 0;
+    for (const Row& row : rows) {
+      sum += row.shares[i].value_or(0);
+      count += row.shares[i].has_value();
+    }
+    if (count > 0) mean[i] = sum / count;
+  }
+  return mean;
+}
+
+std::string FormatRow(const Row& row, int columns) {
+  constexpr std::array kLevels = {0.05, 0.15, 0.3, 0.5, 0.75};
+  std::string html = absl::StrCat(row.blamed ? "<tr class=blamed>" : "<tr>",
+                                  Element("th scope=row", row.name));
+  for (const std::optional<double>& share :
+       std::span(row.shares).first(columns)) {
+    if (!share) {
+      html += "<td class=gap title='no data'></td>";
+      continue;
+    }
+    const auto level =
+        std::ranges::upper_bound(kLevels, *share) - kLevels.begin();
+    absl::StrAppend(&html, "<td class=h", level, ">",
+                    level > 0 ? absl::StrCat(std::lround(*share * 100)) : "",
+                    "</td>");
+  }
+  return html + "</tr>\n";
+}
+
+// Leaves the blamed and the outliers, and one row for all the rest.
+void FoldOrdinaryRows(std::vector<Row>& rows) {
+  if (rows.size() <= kMostNodeRows) return;
+  std::ranges::stable_sort(rows, std::greater(), [](const Row& row) {
+    return std::pair(row.blamed, row.peak);
+  });
+  const double usual = rows[rows.size() / 2].peak;
+  size_t kept = 0;
+  while (kept + 1 < kMostNodeRows &&
+         (rows[kept].blamed || rows[kept].peak > usual + kNotableShare)) {
+    ++kept;
+  }
+  const std::span<const Row> rest = std::span(rows).subspan(kept);
+  Row mean = {.name = "mean of " +
+                      Count(std::ssize(rest), kept > 0 ? "other node" : "node"),
+              .shares = Mean(rest)};
+  rows.resize(kept);
+  rows.push_back(std::move(mean));
+}
+
+}  // namespace
+
+std::string HeatMap(const Report& report) {
+  const std::vector<NodeRecord>& nodes = report.job.nodes;
+  double width = 0;
+  for (const NodeRecord& node : nodes) {
+    width = std::max(width, node.usage.window_s);
+  }
+  std::vector<Row> rows;
+  rows.reserve(nodes.size());
+  for (const NodeRecord& node : nodes) {
+    rows.push_back({.shares = Resample(node.usage, width, [](const Window& w) {
+                      return w.mean_wait_s;
+                    })});
+  }
+  const Row in_mpi = {.name = "all ranks: in MPI", .shares = Mean(rows)};
+  int columns = kMostWindows;
+  while (columns > 0 && !in_mpi.shares[columns - 1]) --columns;
+  if (columns == 0) return "";
+
+  const Culprits culprits(report);
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    Row& row = rows[i];
+    row.name = nodes[i].name;
+    row.blamed = !culprits.KindsOf(row.name).empty();
+    row.shares = Resample(nodes[i].usage, width,
+                          [](const Window& w) { return w.least_wait_s; });
+    for (int column = 0; column < columns; ++column) {
+      std::optional<double>& share = row.shares[column];
+      if (!share) continue;
+      share = std::max(0.0, in_mpi.shares[column].value_or(0) - *share);
+      row.peak = std::max(row.peak, *share);
+    }
+  }
+  FoldOrdinaryRows(rows);
+
+  std::string html =
+      "<div class=scroll tabindex=0><table class=heat><thead><tr><th>Time</th>";
+  for (int column = 0; column < columns; column += kColumnsPerLabel) {
+    html += Element(absl::StrCat("th scope=col colspan=",
+                                 std::min(kColumnsPerLabel, columns - column)),
+                    Duration(column * width));
+  }
+  html += "</tr></thead><tbody>";
+  for (const Row& row : rows) html += FormatRow(row, columns);
+  html += "</tbody><tbody>" + FormatRow(in_mpi, columns);
+  return Section("heat", "Who was waited for, and when",
+                 "Each figure is the percentage of the time in which the "
+                 "average rank waited in MPI while the node's busiest rank did "
+                 "not. Hatched: no data from the node.",
+                 html + "</tbody></table></div>");
+}
+
+}  // namespace mpiwatch

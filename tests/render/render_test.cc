@@ -1,0 +1,162 @@
+#include <gmock/gmock.h>
+
+#include <algorithm>
+
+#include "render/html.h"
+#include "render/table.h"
+#include "render/text.h"
+#include "simulated_job.h"
+
+namespace mpiwatch {
+namespace {
+
+using testing::AllOf;
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using testing::StartsWith;
+
+int Lines(const std::string& text) { return std::ranges::count(text, '\n'); }
+
+std::string Repeated(const std::string& text, int times) {
+  std::string result;
+  while (times-- > 0) result += text;
+  return result;
+}
+
+Report Healthy(int nodes) {
+  return {.outcome = Outcome::kCompleted,
+          .verdict = "job 48211 completed",
+          .job = SimulatedJob{nodes, 4}.View()};
+}
+
+Report Hung(int nodes) {
+  const SimulatedJob job = {nodes, 4, Fault::kStuckRank};
+  const std::string culprit = std::to_string(job.culprit());
+  return {.outcome = Outcome::kHung,
+          .verdict = "job 48211 HUNG",
+          .findings = {{.kind = Kind::kRankStuck,
+                        .severity = Severity::kCritical,
+                        .nodes = {job.Record(job.culprit() / 4).name},
+                        .ranks = {job.culprit()},
+                        .title = "a rank is stuck",
+                        .summary = "One rank computes.",
+                        .evidence = {"All nodes answer."},
+                        .advice = "Run this: gdb -p 31000\nThen ask support.",
+                        .paste = "gdb -p 31000"}},
+          .waits = {{"0-7", "MPI_Allreduce", "Stage0", culprit}},
+          .job = job.View()};
+}
+
+TEST(Head, OfAHealthyJobHasTwoLines) {
+  Report report = Healthy(2);
+  report.findings = {{.summary = "A note."}};
+  EXPECT_EQ(RenderHead(report, "mpiwatch-1"),
+            "mpiwatch: job 48211 completed\n"
+            "  Full report: mpiwatch-1/report.txt (and .html, .json)\n");
+  EXPECT_EQ(Lines(RenderHead(report, "")), 1);
+  EXPECT_THAT(RenderText(report), HasSubstr("A note."));
+}
+
+TEST(Head, KeepsVerdictAndFixWholeWithinFifteenLines) {
+  for (const int length : {1, 10, 30, 100, 1000}) {
+    Report report = Hung(3);
+    Finding& finding = report.findings[0];
+    report.verdict = Repeated("verdict ", length) + "end";
+    finding.summary = Repeated("summary ", length);
+    finding.evidence.assign(length, Repeated("evidence ", 20));
+    finding.paste = Repeated("-x y ", length) + "z";
+    finding.advice = Repeated("advice\n", length) + finding.paste;
+    const std::string head = RenderHead(report, "d");
+    EXPECT_LE(Lines(head), 15);
+    EXPECT_THAT(head, AllOf(StartsWith("mpiwatch: " + report.verdict + "\n"),
+                            HasSubstr(finding.paste), HasSubstr("d/report")));
+    const std::string warning = RenderWarning(finding, "d");
+    EXPECT_LE(Lines(warning), 4);
+    EXPECT_THAT(warning, HasSubstr(finding.paste));
+  }
+}
+
+TEST(Wrap, BreaksOnlyBetweenWords) {
+  EXPECT_EQ(Wrap("> ", "aa bb cc  dd looooooong\ne", 8, "cc  dd"),
+            "> aa bb\n  cc  dd\n  looooooong\n  e\n");
+}
+
+TEST(Text, MergesStacksWithTheCulpritFirst) {
+  EXPECT_THAT(RenderText(Hung(3)), HasSubstr(R"(
+  +- ranks 0-11 on node[0001-0003]
+     main (main.cc:31)
+     ocean::Step (step.cc:21)
+     +- rank 8 on node0003   <== look here
+     |  ocean::Converge (solver.cc:88)
+     |  [computing]
+     +- ranks 0-7,9-11 on node[0001-0003]
+        ocean::Stage0 (step.cc:40)
+        MPI_Allreduce
+        [waiting in MPI_Allreduce]
+)"));
+}
+
+TEST(Text, ShowsWhereARankCrashed) {
+  Report report = Healthy(1);
+  NodeRecord& node = report.job.nodes[0];
+  node.stacks = {{{{.function = "poke", .file = "a.c", .line = 3}}}};
+  node.ranks[1].ending = {.kind = EndKind::kFault, .code = 11, .stack = 0};
+  EXPECT_THAT(RenderText(report),
+              HasSubstr("poke (a.c:3)\n     [crashed with SIGSEGV]"));
+}
+
+TEST(Text, DoesNotGrowWithTheJob) {
+  const std::string large = RenderText(Hung(300));
+  EXPECT_EQ(Lines(large), Lines(RenderText(Hung(30))));
+  EXPECT_THAT(large, AllOf(ContainsRegex("node0201 +800-803 .*rank-stuck"),
+                           HasSubstr("node[0001-0200,0202-0300]")));
+}
+
+TEST(Text, ShowsSharedCpus) {
+  Report report = Healthy(20);
+  for (RankRecord& rank : report.job.nodes[7].ranks) {
+    rank.usage.threads[0].cpus = "3";
+  }
+  EXPECT_THAT(
+      RenderText(report),
+      ContainsRegex("28-31 +node0008 +1 +4 .* CPU 3 .1 core, socket 1"));
+  EXPECT_THAT(RenderHtml(report), HasSubstr("CPU 3</small>4&times;"));
+}
+
+TEST(Text, SumsRegionsAndNamesGaps) {
+  Report report = Healthy(2);
+  for (NodeRecord& node : report.job.nodes) {
+    node.regions = {{"solve", 4, 10, 8, 2, 3, node.ranks[0].rank}};
+    node.limits_hit = {"The table is full."};
+  }
+  report.job.skipped = {"a.json is cut short."};
+  EXPECT_THAT(RenderText(report),
+              AllOf(ContainsRegex("solve +8 +20 +2 s +25%"),
+                    HasSubstr("node[0001-0002]: The table is full."),
+                    HasSubstr("a.json is cut short.")));
+}
+
+TEST(Page, KeepsOutliersOfALargeJob) {
+  Report report = Healthy(1);
+  report.job = SimulatedJob{300, 4, Fault::kSlowRank}.View();
+  const std::string html = RenderHtml(report);
+  EXPECT_THAT(html, AllOf(HasSubstr("<th scope=row>node0201</th>"),
+                          HasSubstr("mean of 299 other nodes")));
+  EXPECT_LT(html.size(), 50000);
+}
+
+TEST(Page, DrawsWaitsAndOffersTheFix) {
+  EXPECT_THAT(
+      RenderHtml(Hung(3)),
+      AllOf(HasSubstr("Ranks 0-7: waiting in MPI_Allreduce</text>"),
+            HasSubstr("a rank is stuck</text>"), HasSubstr("<path class=arrow"),
+            HasSubstr("<code data-copy>gdb -p 31000</code>")));
+}
+
+TEST(Render, AnEmptyReport) {
+  EXPECT_THAT(RenderText({.verdict = "v"}), StartsWith("mpiwatch: v\n"));
+  EXPECT_THAT(RenderHtml({.verdict = "v"}), HasSubstr("<h1>V</h1>"));
+}
+
+}  // namespace
+}  // namespace mpiwatch
