@@ -1,4 +1,6 @@
 add_library(mpiwatch_simulated_job STATIC simulated_job.cc)
 target_include_directories(mpiwatch_simulated_job PUBLIC .)
 target_link_libraries(mpiwatch_simulated_job PUBLIC mpiwatch_model)
-target_link_libraries(render_test PRIVATE mpiwatch_simulated_job)
+foreach(test IN ITEMS render_test cli_test)
+  target_link_libraries(${test} PRIVATE mpiwatch_simulated_job)
+endforeach()

@@ -1,6 +1,7 @@
 #include "simulated_job.h"
 
 #include <array>
+#include <map>
 #include <random>
 #include <utility>
 
@@ -17,11 +18,23 @@ constexpr double kStallSeconds = 2 * kWindowSeconds;
 constexpr double kUsualWait = 0.12;
 constexpr uint64_t kSteps = 250000;
 constexpr int kSites = 40;
+constexpr int kLibraries = 40;
 constexpr int kWaitingStack = 0;
 constexpr int kStuckStack = 1;
 
 Frame Own(std::string function, const char* file, int line) {
   return {std::move(function), file, line, "ocean", 0x4000U + 64U * line};
+}
+
+std::map<std::string, std::string> Facts() {
+  std::map<std::string, std::string> facts = {
+      {"cpu model", "AMD EPYC 7763"}, {"memory", "503.5 GiB"},
+      {"kernel", "6.1.0-18"},         {"mtu eth0", "9000"},
+      {"mount /scratch", "lustre"},   {"limit on locked memory", "unlimited"}};
+  for (int i = 0; i < kLibraries; ++i) {
+    facts[absl::StrCat("build of libpart", i)] = "5d41402abc4b";
+  }
+  return facts;
 }
 
 std::vector<CallSite> Sites(int ranks, double wait_s) {
@@ -116,8 +129,14 @@ NodeRecord SimulatedJob::Record(int node) const {
   record.longest_ordinary_wait_s = 0.4;
   record.done = !hung;
   record.usage.window_s = kWindowSeconds;
-  record.usage.windows.resize(kWindows);
-  record.usage.facts = {{"kernel", "6.1.0-18"}, {"mtu eth0", "9000"}};
+  record.usage.windows.assign(kWindows, {.delays = {.contended_s = 0.412345},
+                                         .calls = 357142.857143,
+                                         .clock_mhz = 2450.5,
+                                         .round_trip_s = 0.000112,
+                                         .tcp_bytes = 7.5e9,
+                                         .tcp_segments = 8.4e5,
+                                         .link_busy_s = 2.412345});
+  record.usage.facts = Facts();
 
   std::minstd_rand random(node + 1);
   std::uniform_real_distribution<double> noise(0.001, 0.004);
@@ -141,6 +160,7 @@ NodeRecord SimulatedJob::Record(int node) const {
     rank.usage.threads = {{.cpus = absl::StrCat(local),
                            .cpu_s = kSeconds - queued_s,
                            .run_queue_s = queued_s}};
+    rank.usage.delays.contended_s = queued_s;
     if (hung) {
       rank.still_s = kStallSeconds + noise(random);
       rank.standstill = StandstillOf(*this, rank.rank);

@@ -1,1 +1,14 @@
-mpiwatch_module(cli mpiwatch_node CLI11::CLI11)
+mpiwatch_module(cli mpiwatch_node CLI11::CLI11 nlohmann_json::nlohmann_json)
+# The option parser runs once, and is slow to optimise.
+set_source_files_properties(command_line.cc json_output.cc
+  PROPERTIES COMPILE_OPTIONS -O0)
+
+add_executable(mpiwatch_program EXCLUDE_FROM_ALL main.cc)
+target_link_libraries(mpiwatch_program PRIVATE mpiwatch_cli)
+set_target_properties(mpiwatch_program PROPERTIES
+  OUTPUT_NAME mpiwatch RUNTIME_OUTPUT_DIRECTORY "${MPIWATCH_BIN_DIR}")
+
+install(TARGETS mpiwatch_program DESTINATION bin)
+install(FILES mpiwatch.1 DESTINATION share/man/man1)
+install(FILES mpiwatch.bash DESTINATION share/bash-completion/completions
+        RENAME mpiwatch)

@@ -52,8 +52,13 @@ void Check(const NodeUsage& usage, Checker& check) {
   check.Within("window_s", usage.window_s, 1e-3, kMostSeconds);
   check.Within("the number of windows", std::ssize(usage.windows), 0,
                kMostWindows);
-  for (const Window& window : usage.windows) {
-    check.Rank("least_wait_rank", window.least_wait_rank, -1);
+  check.Within("the number of recent windows", std::ssize(usage.recent), 0,
+               kMostWindows);
+  check.Seconds("recent_start_s", usage.recent_start_s);
+  for (const auto* windows : {&usage.windows, &usage.recent}) {
+    for (const Window& window : *windows) {
+      check.Rank("least_wait_rank", window.least_wait_rank, -1);
+    }
   }
   for (const Cpu& cpu : usage.cpus) {
     check.Within("cpu", cpu.cpu, 0, kMostCpus - 1);

@@ -25,7 +25,8 @@ struct Row {
   std::string name;
   bool blamed = false;
   Shares shares;
-  double peak = 0;
+
+  double Peak() const { return std::ranges::max(shares).value_or(0); }
 };
 
 // A node that fell silent early has narrower windows than the others.
@@ -83,12 +84,12 @@ std::string FormatRow(const Row& row, int columns) {
 void FoldOrdinaryRows(std::vector<Row>& rows) {
   if (rows.size() <= kMostNodeRows) return;
   std::ranges::stable_sort(rows, std::greater(), [](const Row& row) {
-    return std::pair(row.blamed, row.peak);
+    return std::pair(row.blamed, row.Peak());
   });
-  const double usual = rows[rows.size() / 2].peak;
+  const double usual = rows[rows.size() / 2].Peak();
   size_t kept = 0;
   while (kept + 1 < kMostNodeRows &&
-         (rows[kept].blamed || rows[kept].peak > usual + kNotableShare)) {
+         (rows[kept].blamed || rows[kept].Peak() > usual + kNotableShare)) {
     ++kept;
   }
   const std::span<const Row> rest = std::span(rows).subspan(kept);
@@ -99,42 +100,27 @@ void FoldOrdinaryRows(std::vector<Row>& rows) {
   rows.push_back(std::move(mean));
 }
 
-}  // namespace
-
-std::string HeatMap(const Report& report) {
-  const std::vector<NodeRecord>& nodes = report.job.nodes;
-  double width = 0;
-  for (const NodeRecord& node : nodes) {
-    width = std::max(width, node.usage.window_s);
-  }
-  std::vector<Row> rows;
-  rows.reserve(nodes.size());
-  for (const NodeRecord& node : nodes) {
-    rows.push_back({.shares = Resample(node.usage, width, [](const Window& w) {
-                      return w.mean_wait_s;
-                    })});
-  }
-  const Row in_mpi = {.name = "all ranks: in MPI", .shares = Mean(rows)};
-  int columns = kMostWindows;
-  while (columns > 0 && !in_mpi.shares[columns - 1]) --columns;
-  if (columns == 0) return "";
-
+// One row for each node, in the job's order.
+template <typename Function>
+std::vector<Row> RowsOf(const Report& report, double width,
+                        Function seconds_of) {
   const Culprits culprits(report);
-  for (size_t i = 0; i < nodes.size(); ++i) {
-    Row& row = rows[i];
-    row.name = nodes[i].name;
-    row.blamed = !culprits.KindsOf(row.name).empty();
-    row.shares = Resample(nodes[i].usage, width,
-                          [](const Window& w) { return w.least_wait_s; });
-    for (int column = 0; column < columns; ++column) {
-      std::optional<double>& share = row.shares[column];
-      if (!share) continue;
-      share = std::max(0.0, in_mpi.shares[column].value_or(0) - *share);
-      row.peak = std::max(row.peak, *share);
-    }
+  std::vector<Row> rows;
+  rows.reserve(report.job.nodes.size());
+  for (const NodeRecord& node : report.job.nodes) {
+    rows.push_back({node.name, !culprits.KindsOf(node.name).empty(),
+                    Resample(node.usage, width, seconds_of)});
   }
-  FoldOrdinaryRows(rows);
+  return rows;
+}
 
+// Empty if nothing was measured. `footer` is set apart below the nodes.
+std::string FormatMap(std::vector<Row> rows, double width, const Row* footer) {
+  const Shares mean = Mean(rows);
+  int columns = kMostWindows;
+  while (columns > 0 && !mean[columns - 1]) --columns;
+  if (columns == 0) return "";
+  FoldOrdinaryRows(rows);
   std::string html =
       "<div class=scroll tabindex=0><table class=heat><thead><tr><th>Time</th>";
   for (int column = 0; column < columns; column += kColumnsPerLabel) {
@@ -144,12 +130,55 @@ std::string HeatMap(const Report& report) {
   }
   html += "</tr></thead><tbody>";
   for (const Row& row : rows) html += FormatRow(row, columns);
-  html += "</tbody><tbody>" + FormatRow(in_mpi, columns);
+  if (footer) html += "</tbody><tbody>" + FormatRow(*footer, columns);
+  return html + "</tbody></table></div>";
+}
+
+std::string WaitMap(const Report& report, double width) {
+  const Row in_mpi = {
+      .name = "all ranks: in MPI",
+      .shares = Mean(RowsOf(report, width, [](const Window& window) {
+        return window.mean_wait_s;
+      }))};
+  if (in_mpi.Peak() == 0) return "";
+  std::vector<Row> rows = RowsOf(
+      report, width, [](const Window& window) { return window.least_wait_s; });
+  for (Row& row : rows) {
+    for (size_t i = 0; i < row.shares.size(); ++i) {
+      std::optional<double>& share = row.shares[i];
+      if (share) share = std::max(0.0, in_mpi.shares[i].value_or(0) - *share);
+    }
+  }
   return Section("heat", "Who was waited for, and when",
                  "Each figure is the percentage of the time in which the "
                  "average rank waited in MPI while the node's busiest rank did "
                  "not. Hatched: no data from the node.",
-                 html + "</tbody></table></div>");
+                 FormatMap(std::move(rows), width, &in_mpi));
+}
+
+std::string DelayMap(const Report& report, double width) {
+  std::vector<Row> rows = RowsOf(report, width, [](const Window& window) {
+    double seconds = 0;
+    for (const auto cause : kDelayCauses) seconds += window.delays.*cause;
+    return seconds;
+  });
+  if (std::ranges::none_of(
+          rows, [](const Row& row) { return row.Peak() >= kNotableShare; }))
+    return "";
+  return Section("delays", "Who was held up, and when",
+                 "The percentage of the time in which the node's ranks had to "
+                 "wait for a CPU, for memory or for a file, of those hit most.",
+                 FormatMap(std::move(rows), width, nullptr));
+}
+
+}  // namespace
+
+std::string HeatMaps(const Report& report) {
+  double width = 0;
+  for (const NodeRecord& node : report.job.nodes) {
+    width = std::max(width, node.usage.window_s);
+  }
+  return WaitMap(report, width) + DelayMap(report, width);
 }
 
 }  // namespace mpiwatch

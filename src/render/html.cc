@@ -184,7 +184,7 @@ std::string RenderHtml(const Report& report) {
           "waits", "Who waits for whom",
           "An arrow points at the ranks that are waited for.",
           WaitPicture(report) + FormatRowsAsHtml(WaitTable(report, kMostRows))),
-      HeatMap(report), StackSection(report),
+      HeatMaps(report), StackSection(report),
       TableSection("nodes", NodeTable(report, kMostRows)), BindingMap(report),
       TableSection("binding", BindingTable(report, kMostBindingRows)),
       TableSection("balance", ImbalanceTable(report, kMostBindingRows)),

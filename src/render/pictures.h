@@ -9,7 +9,7 @@
 
 namespace mpiwatch {
 
-std::string HeatMap(const Report& report);
+std::string HeatMaps(const Report& report);
 std::string BindingMap(const Report& report);
 std::string WaitPicture(const Report& report);
 

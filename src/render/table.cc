@@ -61,6 +61,10 @@ void Table::DropEmptyColumns() {
   }
 }
 
+std::string Heading(const std::string& title) {
+  return "\n" + title + "\n" + std::string(title.size(), '-') + "\n";
+}
+
 std::string FormatRows(const Table& table) {
   std::vector<std::string> lines(table.rows.size() + 1);
   for (size_t column = 0; column < table.columns.size(); ++column) {

@@ -33,6 +33,9 @@ struct Table {
   void DropEmptyColumns();
 };
 
+// An underlined title, after an empty line.
+std::string Heading(const std::string& title);
+
 // The columns, aligned and indented, safe in a terminal.
 std::string FormatRows(const Table& table);
 

@@ -77,10 +77,6 @@ std::string FitFinding(const Finding& finding, std::ptrdiff_t lines) {
   return FormatBriefly(finding);
 }
 
-std::string Heading(const std::string& title) {
-  return "\n" + title + "\n" + std::string(title.size(), '-') + "\n";
-}
-
 std::string FormatTable(const Table& table) {
   if (table.rows.empty()) return "";
   return Heading(table.title) + FormatRows(table) +
@@ -183,13 +179,17 @@ std::string RenderWarning(const Finding& finding, std::string_view directory) {
       "\n", FormatBriefly(finding), ReportLine("Report so far: ", directory));
 }
 
+std::string RenderStatus(const Report& report) {
+  return absl::StrCat(VerdictLine(report), FormatFindings(report),
+                      FormatTable(WaitTable(report, kMostRows)),
+                      FormatStacks(report),
+                      FormatTable(NodeTable(report, kMostRows)));
+}
+
 std::string RenderText(const Report& report) {
   const JobView& job = report.job;
   return absl::StrCat(
-      VerdictLine(report), FormatFindings(report),
-      FormatTable(WaitTable(report, kMostRows)), FormatStacks(report),
-      FormatTable(NodeTable(report, kMostRows)),
-      FormatTable(BindingTable(report, kMostRows)),
+      RenderStatus(report), FormatTable(BindingTable(report, kMostRows)),
       FormatTable(ImbalanceTable(report, kMostRows)),
       FormatTable(CallTable(job, kMostRows)),
       FormatTable(SiteTable(job, kMostRows)),

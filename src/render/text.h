@@ -16,6 +16,9 @@ std::string RenderHead(const Report& report, std::string_view directory);
 // At most four lines on a finding in a job that goes on running.
 std::string RenderWarning(const Finding& finding, std::string_view directory);
 
+// The start of report.txt: the findings, the waits, the stacks and the nodes.
+std::string RenderStatus(const Report& report);
+
 // report.txt.
 std::string RenderText(const Report& report);
 

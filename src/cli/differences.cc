@@ -1,0 +1,290 @@
+#include "cli/differences.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+#include <set>
+#include <string_view>
+#include <tuple>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "model/host_list.h"
+#include "model/words.h"
+#include "render/binding.h"
+
+namespace mpiwatch {
+namespace {
+
+// A time differs if it does so by this share of the longer run, and by this
+// factor: less is the noise between any two runs.
+constexpr double kLeastShare = 0.05;
+constexpr double kLeastFactor = 1.15;
+constexpr double kLeastSeconds = 0.05;
+// It is large from here, if it also lasts long enough to be no accident.
+constexpr double kLargeShare = 0.2;
+constexpr double kLargeSeconds = 1;
+
+struct Topic {
+  std::string_view prefix;
+  const char* area;
+  Weight weight;
+};
+
+// The first whose prefix begins a trait's name applies.
+constexpr auto kTopics = std::to_array<Topic>({
+    {"problem ", "result", Weight::kFinding},
+    {"note ", "result", Weight::kIncidental},
+    {"outcome", "result", Weight::kLargeEffect},
+    {"cpu model", "hardware", Weight::kCause},
+    {"cores", "hardware", Weight::kCause},
+    {"threads per core", "hardware", Weight::kCause},
+    {"clock limit", "hardware", Weight::kCause},
+    {"port ", "hardware", Weight::kCause},
+    {"speed ", "hardware", Weight::kCause},
+    {"memory", "hardware", Weight::kPossible},
+    {"numa nodes", "hardware", Weight::kPossible},
+    {"microcode", "hardware", Weight::kIncidental},
+    {"hosts", "hardware", Weight::kIncidental},
+    {"program", "software", Weight::kCause},
+    {"MPI", "software", Weight::kCause},
+    {"Slurm", "software", Weight::kCause},
+    {"build of libmpi", "software", Weight::kCause},
+    {"build of ", "software", Weight::kPossible},
+    {"kernel", "software", Weight::kPossible},
+    {"busy threads", "binding", Weight::kCause},
+    {"CPUs a rank", "binding", Weight::kCause},
+    {"ranks", "binding", Weight::kPossible},
+    {"allowed CPUs", "binding", Weight::kIncidental},
+    {"CPU quota", "settings", Weight::kCause},
+    {"governor", "settings", Weight::kCause},
+    {"limit on ", "settings", Weight::kCause},
+    {"mtu ", "settings", Weight::kCause},
+    {"mount ", "settings", Weight::kCause},
+    {"variable MPIWATCH_", "settings", Weight::kIncidental},
+    {"variable SLURM_", "settings", Weight::kPossible},
+    {"variable ", "settings", Weight::kCause},
+    {"option --host", "settings", Weight::kIncidental},
+    {"option --nodelist", "settings", Weight::kIncidental},
+    {"option --exclude", "settings", Weight::kIncidental},
+    {"option ", "settings", Weight::kCause},
+    {"#SBATCH --time", "settings", Weight::kPossible},
+    {"#SBATCH ", "settings", Weight::kCause},
+    {"", "settings", Weight::kPossible},
+});
+
+// The nodes that have each value of a trait. None, for a trait of the job.
+using Values = std::map<std::string, std::vector<std::string>>;
+
+struct Profile {
+  std::map<std::string, Values> traits;
+  std::map<std::string, double> seconds;  // Of an average rank.
+  double run_s = 0;
+  bool has_facts = false;
+
+  void Set(const std::string& name, const std::string& value) {
+    if (!value.empty()) traits[name][value];
+  }
+  void Set(const std::string& name, const std::string& value,
+           const NodeRecord& node) {
+    if (!value.empty()) traits[name][value].push_back(node.name);
+  }
+};
+
+void AddOptions(const char* lead, const std::vector<std::string>& options,
+                Profile& profile) {
+  for (const std::string& option : options) {
+    const size_t equals = option.find('=');
+    profile.Set(
+        lead + option.substr(0, equals),
+        equals == std::string::npos ? "given" : option.substr(equals + 1));
+  }
+}
+
+void AddLaunch(const Launch& launch, Profile& profile) {
+  profile.Set("launcher", launch.launcher);
+  profile.Set("Slurm", launch.slurm_version);
+  AddOptions("option ", launch.launcher_options, profile);
+  AddOptions("#SBATCH ", launch.batch_options, profile);
+  for (const auto& [name, value] : launch.environment) {
+    // What the ranks themselves had is better evidence than the launcher's.
+    if (!name.ends_with("JOBID") &&
+        !profile.traits.contains("variable " + name)) {
+      profile.Set("variable " + name, value);
+    }
+  }
+}
+
+void AddBinding(const NodeRecord& node, Profile& profile) {
+  const NodeBinding binding = BindingOf(node);
+  std::set<size_t> sizes;
+  int busy = 0;
+  for (const auto& [text, mask] : binding.masks) {
+    sizes.insert(mask.cpus.size());
+    busy += mask.busy_threads;
+  }
+  for (const size_t size : sizes) {
+    profile.Set("CPUs a rank may use", absl::StrCat(size), node);
+  }
+  if (busy == 0) return;
+  double load = 1;
+  for (const auto& [cpu, threads] : binding.load)
+    load = std::max(load, threads);
+  profile.Set("busy threads on the fullest CPU",
+              absl::StrCat(std::round(load * 10) / 10), node);
+  profile.Set("busy threads on a node", absl::StrCat(busy), node);
+}
+
+void AddTraits(const NodeRecord& node, Profile& profile) {
+  const NodeUsage& usage = node.usage;
+  profile.has_facts |= !usage.facts.empty();
+  for (const auto& [name, value] : usage.facts) profile.Set(name, value, node);
+  profile.Set("program", node.program, node);
+  profile.Set("MPI", node.mpi, node);
+  profile.Set("ranks on a node", absl::StrCat(node.ranks.size()), node);
+  profile.Set("allowed CPUs", usage.allowed_cpus, node);
+  if (usage.quota_cpus > 0) {
+    profile.Set("CPU quota", absl::StrCat(usage.quota_cpus, " CPUs"), node);
+  }
+  AddBinding(node, profile);
+}
+
+void AddSeconds(const NodeRecord& node, Profile& profile) {
+  constexpr std::array<const char*, kDelayCauses.size()> kDelayNames = {
+      "queued behind own threads", "queued behind other processes",
+      "taken by the hypervisor",   "throttled by a quota",
+      "short of memory",           "blocked on files"};
+  for (const RankRecord& rank : node.ranks) {
+    const RankUsage& usage = rank.usage;
+    profile.seconds["whole run"] += usage.seconds;
+    if (!node.tasks)
+      profile.seconds["outside MPI"] += usage.seconds - usage.wait_s;
+    for (size_t i = 0; i < kDelayCauses.size(); ++i) {
+      profile.seconds[kDelayNames[i]] += usage.delays.*kDelayCauses[i];
+    }
+  }
+  for (const CallSite& site : node.sites) {
+    // Without the line, which an edit elsewhere in the file would move.
+    const std::string& caller = site.where.function;
+    profile.seconds[absl::StrCat("in ", site.call,
+                                 caller.empty() ? "" : " from ", caller)] +=
+        site.seconds;
+  }
+  for (const Region& region : node.regions) {
+    profile.seconds["in region " + region.name] += region.seconds;
+  }
+}
+
+Profile ProfileOf(const Side& side) {
+  const Report& report = *side.report;
+  Profile profile;
+  double ranks = 0;
+  for (const NodeRecord& node : report.job.nodes) {
+    if (!side.node.empty() && node.name != side.node) continue;
+    AddTraits(node, profile);
+    AddSeconds(node, profile);
+    ranks += static_cast<double>(node.ranks.size());
+  }
+  for (auto& [name, seconds] : profile.seconds) seconds /= std::max(ranks, 1.0);
+  profile.run_s = profile.seconds["whole run"];
+  AddLaunch(report.job.launch, profile);
+  profile.Set("outcome", NameOf(report.outcome));
+  profile.Set("ranks", absl::StrCat(report.job.ranks));
+  if (side.node.empty()) {
+    std::vector<std::string> hosts;
+    for (const NodeRecord& node : report.job.nodes) hosts.push_back(node.name);
+    profile.Set("hosts", AbbreviateHosts(hosts));
+  }
+  for (const Finding& finding : report.findings) {
+    if (!side.node.empty() &&
+        std::ranges::count(finding.nodes, side.node) == 0) {
+      continue;
+    }
+    const bool named = side.node.empty() && !finding.nodes.empty();
+    profile.Set(
+        absl::StrCat(finding.severity == Severity::kNote ? "note " : "problem ",
+                     NameOf(finding.kind)),
+        named ? "on " + AbbreviateHosts(finding.nodes) : "yes");
+  }
+  return profile;
+}
+
+std::string Describe(const Values& values) {
+  if (values.empty()) return "none";
+  std::vector<std::string> parts;
+  for (const auto& [value, nodes] : values) {
+    parts.push_back(values.size() == 1 || nodes.empty()
+                        ? value
+                        : absl::StrCat(value, " on ", AbbreviateHosts(nodes)));
+  }
+  return absl::StrJoin(parts, "; ");
+}
+
+// Both maps get the keys of either, with empty values for the new ones.
+template <typename Map>
+void Align(Map& a, Map& b) {
+  for (const auto& [key, value] : a) b[key];
+  for (const auto& [key, value] : b) a[key];
+}
+
+void CompareTraits(Profile& a, Profile& b, std::vector<Difference>& found) {
+  Align(a.traits, b.traits);
+  for (const auto& [name, first] : a.traits) {
+    const Values& second = b.traits[name];
+    const auto same_value = [](const auto& x, const auto& y) {
+      return x.first == y.first;
+    };
+    if (std::ranges::equal(first, second, same_value)) continue;
+    const Topic& topic =
+        *std::ranges::find_if(kTopics, [&, &name = name](const Topic& t) {
+          return name.starts_with(t.prefix);
+        });
+    Difference difference = {topic.weight, topic.area, name, Describe(first),
+                             Describe(second)};
+    // A job too short to be measured has not lost its memory or its libraries.
+    const bool measured = (first.empty() ? a : b).has_facts &&
+                          difference.area != "binding" &&
+                          difference.area != "software";
+    if ((first.empty() || second.empty()) && !measured &&
+        difference.area != "result" && !name.starts_with("option ") &&
+        !name.starts_with("#SBATCH ")) {
+      difference.weight = Weight::kIncidental;
+      (first.empty() ? difference.a : difference.b) = "not seen";
+    }
+    found.push_back(std::move(difference));
+  }
+}
+
+void CompareSeconds(Profile& a, Profile& b, std::vector<Difference>& found) {
+  Align(a.seconds, b.seconds);
+  const double run_s = std::max(a.run_s, b.run_s);
+  for (const auto& [name, first] : a.seconds) {
+    const double second = b.seconds[name];
+    const double gap = std::abs(first - second);
+    if (gap < std::max(kLeastSeconds, kLeastShare * run_s) ||
+        std::max(first, second) < kLeastFactor * std::min(first, second)) {
+      continue;
+    }
+    const bool large = gap >= std::max(kLargeSeconds, kLargeShare * run_s);
+    found.push_back({large ? Weight::kLargeEffect : Weight::kEffect, "time",
+                     name, Duration(first), Duration(second), gap});
+  }
+}
+
+}  // namespace
+
+std::vector<Difference> FindDifferences(const Side& a, const Side& b) {
+  Profile first = ProfileOf(a);
+  Profile second = ProfileOf(b);
+  std::vector<Difference> found;
+  CompareTraits(first, second, found);
+  CompareSeconds(first, second, found);
+  std::ranges::stable_sort(found, {}, [](const Difference& difference) {
+    return std::tuple(difference.weight, -difference.seconds, difference.area);
+  });
+  return found;
+}
+
+}  // namespace mpiwatch

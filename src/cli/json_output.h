@@ -1,0 +1,20 @@
+#ifndef MPIWATCH_CLI_JSON_OUTPUT_H_
+#define MPIWATCH_CLI_JSON_OUTPUT_H_
+
+#include <string>
+#include <vector>
+
+#include "cli/differences.h"
+#include "cli/history.h"
+
+// What `nodes --json` and `diff --json` print. The names are a promise.
+
+namespace mpiwatch {
+
+std::string ToJson(const std::vector<NodeHistory>& nodes, size_t reports);
+std::string ToJson(const std::vector<Difference>& differences,
+                   const std::string& a, const std::string& b);
+
+}  // namespace mpiwatch
+
+#endif  // MPIWATCH_CLI_JSON_OUTPUT_H_

@@ -1,0 +1,34 @@
+#ifndef MPIWATCH_CLI_LOCATE_H_
+#define MPIWATCH_CLI_LOCATE_H_
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "model/report.h"
+
+// From what a user types for JOB to its report.
+
+namespace mpiwatch {
+
+// One of the two is set.
+struct JobLocation {
+  std::string directory;
+  std::string file;  // A report that stands alone, such as one from a mail.
+};
+
+// `job` is a job directory, a directory of such, a report or a job id. Empty
+// means the newest job here or in MPIWATCH_DIR.
+absl::StatusOr<JobLocation> LocateJob(const std::string& job);
+
+// Writes nothing. An error names the path.
+absl::StatusOr<Report> LoadReport(const JobLocation& location);
+
+// Reads no more of a large report than it must. An error names the path.
+absl::StatusOr<ReportHead> LoadReportHead(const std::string& file);
+
+// MPIWATCH_DIR, or else the working directory.
+std::string DefaultParentDirectory();
+
+}  // namespace mpiwatch
+
+#endif  // MPIWATCH_CLI_LOCATE_H_

@@ -1,0 +1,20 @@
+#include <string>
+#include <vector>
+
+#include "cli/commands.h"
+#include "node/entry_points.h"
+
+int main(int argc, char** argv) {
+  const std::vector<std::string> words(argv + 1, argv + argc);
+  // These run in every job, so they do not wait for the option parser.
+  if (words.size() == 2 && words[0] == "helper") {
+    return mpiwatch::RunHelper(words[1]);
+  }
+  if (words.size() == 1 && words[0] == "monitor") {
+    return mpiwatch::RunLaunchMonitor();
+  }
+  if (words.size() > 2 && words[0] == "exec" && words[1] == "--") {
+    return mpiwatch::RunTask({words.begin() + 2, words.end()});
+  }
+  return mpiwatch::RunCommandLine(words);
+}

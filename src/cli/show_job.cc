@@ -1,0 +1,86 @@
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "absl/time/clock.h"
+#include "cli/commands.h"
+#include "cli/locate.h"
+#include "cli/terminal.h"
+#include "model/json.h"
+#include "node/query.h"
+#include "render/html.h"
+#include "render/text.h"
+
+namespace mpiwatch {
+namespace {
+
+// A report that was made from the records just now is kept beside them.
+void SaveIfNew(const Report& report, const std::string& directory) {
+  const absl::StatusOr<ReportHead> saved =
+      LoadReportHead(directory + "/report.json");
+  const bool newer_format = absl::IsFailedPrecondition(saved.status());
+  if (newer_format || (saved.ok() && saved->outcome == report.outcome &&
+                       saved->verdict == report.verdict)) {
+    return;
+  }
+  if (const absl::Status status = SaveReport(report, directory); !status.ok()) {
+    Remark("the rebuilt report was not saved: " +
+           std::string(status.message()));
+  }
+}
+
+// A report.json that lies beside its job's records stands for that job.
+JobLocation PreferLive(JobLocation location) {
+  const std::filesystem::path file = location.file;
+  const std::filesystem::path parent =
+      file.has_parent_path() ? file.parent_path() : ".";
+  std::error_code error;
+  if (file.filename() == "report.json" &&
+      std::filesystem::is_directory(parent / "nodes", error)) {
+    return {.directory = parent};
+  }
+  return location;
+}
+
+}  // namespace
+
+int ShowReport(const std::string& job, Format format) {
+  const absl::StatusOr<JobLocation> location = LocateJob(job);
+  if (!location.ok()) return Fail(location.status());
+  const absl::StatusOr<Report> report = LoadReport(*location);
+  if (!report.ok()) return Fail(report.status());
+  if (location->file.empty()) SaveIfNew(*report, location->directory);
+  const bool problem = HasProblem(*report);
+  if (format == Format::kJson) return Print(ToJson(*report), problem);
+  if (format == Format::kHtml) return Print(RenderHtml(*report), problem);
+  return Print(Coloured(RenderText(*report), problem), problem);
+}
+
+int ShowStatus(const std::string& job, Format format, double watch_s) {
+  const absl::StatusOr<JobLocation> found = LocateJob(job);
+  if (!found.ok()) return Fail(found.status());
+  const JobLocation location = PreferLive(*found);
+  const bool live = location.file.empty();
+  for (bool first = true;; first = false) {
+    const absl::StatusOr<Report> report =
+        live ? QueryJob(location.directory) : LoadReport(location);
+    if (!report.ok()) return Fail(report.status());
+    const bool problem = HasProblem(*report);
+    std::string text;
+    if (format == Format::kJson) {
+      text = ToJson(*report);
+    } else {
+      const bool redraw = watch_s > 0 && IsTerminal(STDOUT_FILENO);
+      text = redraw ? "\x1b[H\x1b[2J" : first ? "" : "\n";
+      text += Coloured(RenderStatus(*report), problem);
+    }
+    const int status = Print(text, problem);
+    const Occasion occasion = report->job.occasion;
+    const bool ended =
+        occasion == Occasion::kEnd || occasion == Occasion::kPostMortem;
+    if (watch_s == 0 || !live || ended || status == kExitError) return status;
+    absl::SleepFor(absl::Seconds(watch_s));
+  }
+}
+
+}  // namespace mpiwatch

@@ -1,0 +1,157 @@
+#include <gmock/gmock.h>
+
+#include "cli/differences.h"
+#include "cli/history.h"
+#include "simulated_job.h"
+
+namespace mpiwatch {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+constexpr double kDay = 86400;
+
+std::vector<std::string> Lines(const Side& a, const Side& b) {
+  std::vector<std::string> lines;
+  for (const Difference& one : FindDifferences(a, b)) {
+    lines.push_back(one.area + " " + one.name + ": " + one.a + " | " + one.b);
+  }
+  return lines;
+}
+
+Report Simulated(Fault fault = Fault::kNone) {
+  return {.job = SimulatedJob{3, 4, fault}.View()};
+}
+
+TEST(Differences, TwinsHaveNone) {
+  const Report report = Simulated();
+  EXPECT_THAT(Lines({&report, "node0001"}, {&report, "node0002"}), IsEmpty());
+}
+
+TEST(Differences, LikelyCausesComeFirst) {
+  Report report = Simulated();
+  auto& facts = report.job.nodes[1].usage.facts;
+  facts["kernel"] = "5.10";
+  facts["limit on locked memory"] = "65536";
+  facts.erase("mount /scratch");
+  facts.erase("build of libpart0");
+  EXPECT_THAT(
+      Lines({&report, "node0001"}, {&report, "node0002"}),
+      ElementsAre("settings limit on locked memory: unlimited | 65536",
+                  "settings mount /scratch: lustre | none",
+                  "software kernel: 6.1.0-18 | 5.10",
+                  "software build of libpart0: 5d41402abc4b | not seen"));
+}
+
+TEST(Differences, WhatWasNotMeasuredIsNoWarning) {
+  Report report = Simulated();
+  report.job.nodes[1].usage.facts.clear();
+  EXPECT_EQ(FindDifferences({&report, "node0001"}, {&report, "node0002"})
+                .at(0)
+                .severity(),
+            Severity::kNote);
+}
+
+TEST(Differences, OfJobsShowOptionsBindingAndTime) {
+  const Report before = Simulated();
+  Report after = Simulated(Fault::kSlowRank);
+  after.job.launch.batch_options = {"--cpus-per-task=1"};
+  for (RankRecord& rank : after.job.nodes[2].ranks) {
+    rank.usage.threads[0].cpus = "0";
+  }
+  const std::vector<std::string> lines = Lines({&before}, {&after});
+  EXPECT_THAT(lines, Contains("settings #SBATCH --cpus-per-task: none | 1"));
+  EXPECT_THAT(lines, Contains("binding busy threads on the fullest CPU: 1 | "
+                              "1 on node[0001-0002]; 4 on node0003"));
+  EXPECT_THAT(lines, Contains(testing::StartsWith(
+                         "time in MPI_Allreduce from ocean::Stage0")));
+}
+
+class History : public testing::Test {
+ protected:
+  ReportHead& Add(const std::string& nodes, double seconds = 100) {
+    return reports_.emplace_back(
+        ReportHead{.outcome = Outcome::kCompleted,
+                   .job = {.ranks = 1,
+                           .id = std::to_string(reports_.size()),
+                           .program = "app",
+                           .nodes = nodes,
+                           .elapsed_s = seconds,
+                           .unix_time = 1.0 * std::ssize(reports_)}});
+  }
+  void Blame(const std::string& node) {
+    Add("n[1-3]").findings = {{.kind = Kind::kSlowCpu,
+                               .severity = Severity::kWarning,
+                               .nodes = {node},
+                               .node_at_fault = true}};
+  }
+  void Stall(const std::string& node) {
+    ReportHead& report = Add(node);
+    report.outcome = Outcome::kHung;
+    report.findings = {
+        {.kind = Kind::kIoStall, .severity = Severity::kCritical}};
+  }
+  std::string Option(double now = 0) {
+    return ExcludeOption(JudgeNodes(reports_, now));
+  }
+
+  std::vector<ReportHead> reports_;
+};
+
+TEST_F(History, CountsEachJobOnce) {
+  Add("n[1-3]");
+  Blame("n2");
+  reports_.push_back(reports_.back());
+  const NodeHistory worst = JudgeNodes(reports_, 0).at(0);
+  EXPECT_EQ(worst.node, "n2");
+  EXPECT_EQ(worst.jobs, 2);
+  EXPECT_EQ(worst.reasons.at("slow-cpu"), 1);
+}
+
+TEST_F(History, BlameFades) {
+  for (int i = 0; i < 10; ++i) Blame("n2");
+  EXPECT_EQ(Option(3 * kDay), "--exclude=n2");
+  EXPECT_EQ(Option(7 * kDay), "--exclude=");
+}
+
+TEST_F(History, HealthyJobsClearBlame) {
+  Blame("n2");
+  Add("n[1-2]");
+  EXPECT_EQ(Option(), "--exclude=n2");
+  Add("n[1-2]");
+  EXPECT_EQ(Option(), "--exclude=");
+  EXPECT_EQ(JudgeNodes(reports_, 0)[0].standing, Standing::kCleared);
+}
+
+TEST_F(History, TwoSlowRunsShowASlowNode) {
+  for (const char* node : {"n1", "n2", "n1", "n2"}) Add(node);
+  Add("n3", 150);
+  EXPECT_EQ(JudgeNodes(reports_, 0)[0].standing, Standing::kSuspect);
+  Add("n3", 160);
+  EXPECT_EQ(Option(), "--exclude=n3");
+}
+
+TEST_F(History, UnlikeInputsBlameNobody) {
+  for (int i = 0; i < 12; ++i) Add("n" + std::to_string(i % 3), 50 + 20 * i);
+  Add("n3", 900);
+  Add("n3", 800);
+  EXPECT_EQ(Option(), "--exclude=");
+}
+
+TEST_F(History, HangsCountOnlyWhereOtherNodesAreSpared) {
+  for (const char* node : {"n1", "n2", "n1", "n2"}) Add(node);
+  for (const char* node : {"n3", "n3"}) Stall(node);
+  EXPECT_EQ(Option(), "--exclude=n3");
+  for (const char* node : {"n1", "n2", "n1", "n2", "n1", "n2"}) Stall(node);
+  EXPECT_EQ(Option(), "--exclude=");
+}
+
+TEST_F(History, OddNamesNeverReachTheShell) {
+  Blame("a b*");
+  EXPECT_EQ(Option(), "--exclude=");
+}
+
+}  // namespace
+}  // namespace mpiwatch
