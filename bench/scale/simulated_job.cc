@@ -71,7 +71,7 @@ Standstill StandstillOf(const SimulatedJob& job, int rank) {
   }
   for (const int distance : {-256, -16, -1, 1, 16, 256}) {
     standstill.traffic.push_back(
-        {.peer = (rank + distance + 256 * job.ranks()) % job.ranks(),
+        {.peer = (rank + distance % job.ranks() + job.ranks()) % job.ranks(),
          .sent = kSteps,
          .received = kSteps,
          .last_sent = {{.tag = 7, .bytes = 65536}}});

@@ -199,7 +199,11 @@ std::vector<NodeHistory> JudgeNodes(std::vector<ReportHead> reports,
     return std::tie(report.job.unix_time, report.job.id, report.job.nodes);
   };
   std::ranges::sort(reports, {}, key);
-  reports.erase(std::ranges::unique(reports, {}, key).begin(), reports.end());
+  const auto same = [&](const ReportHead& a, const ReportHead& b) {
+    return key(a) == key(b);
+  };
+  reports.erase(std::unique(reports.begin(), reports.end(), same),
+                reports.end());
   std::vector<Run> runs;
   runs.reserve(reports.size());
   for (const ReportHead& report : reports) runs.push_back(RunOf(report));

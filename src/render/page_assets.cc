@@ -44,9 +44,11 @@ button.copy { background: var(--page); border: 1px solid var(--soft);
 .scroll { overflow-x: auto; }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
 .data th, .data td { text-align: left; padding: .2rem 1.1rem .2rem 0;
-  border-bottom: 1px solid var(--line); vertical-align: top; }
-.data td:last-child { overflow-wrap: anywhere; min-width: 6rem; }
-.data .figure { text-align: right; white-space: nowrap; }
+  border-bottom: 1px solid var(--line); vertical-align: top;
+  white-space: nowrap; }
+.data td:last-child:not(.figure) { white-space: normal; min-width: 12rem;
+  overflow-wrap: anywhere; }
+.data .figure { text-align: right; }
 th button { background: none; border: 0; padding: 0; }
 th button::after { content: " \2195"; color: var(--soft); }
 [aria-sort=ascending] button::after { content: " \2191"; }
@@ -68,13 +70,13 @@ th button::after { content: " \2195"; color: var(--soft); }
 .domain { display: flex; flex-wrap: wrap; gap: 3px; margin: 0 0 .4rem; }
 .core { display: flex; flex-direction: column; gap: 1px; padding: 1px;
   border: 1px solid var(--line); border-radius: 3px; }
-.cpu { display: inline-block; min-width: 2.9rem; padding: 1px 3px;
+.cpu { display: inline-block; min-width: 3.3rem; padding: 1px 3px;
   font-size: 12px; text-align: center; border: 1px solid transparent; }
 .cpu small { display: block; font-size: 10px; }
 .used { background: var(--h2); } .part { background: var(--h1); }
 .idle { color: var(--soft); border: 1px dashed var(--soft); }
 .shared { background: var(--critical); color: var(--page); font-weight: 700; }
-svg { display: block; font-size: 14px; }
+svg { display: block; margin: .5rem 0 .8rem; font-size: 14px; }
 svg rect { fill: var(--card); stroke: var(--soft); }
 svg .blamed rect { stroke: var(--critical); stroke-width: 3; }
 svg text, svg marker path { fill: var(--ink); }
