@@ -86,6 +86,7 @@ std::optional<double> UsualSeconds(const std::vector<Run*>& like) {
   }
   if (by_node.size() < 2) return {};
   std::vector<double> medians;
+  medians.reserve(by_node.size());
   std::vector<double> deviations;
   for (const auto& [node, seconds] : by_node)
     medians.push_back(Median(seconds));

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "cli/commands.h"
 #include "cli/locate.h"
@@ -24,8 +25,8 @@ void SaveIfNew(const Report& report, const std::string& directory) {
     return;
   }
   if (const absl::Status status = SaveReport(report, directory); !status.ok()) {
-    Remark("the rebuilt report was not saved: " +
-           std::string(status.message()));
+    Remark(
+        absl::StrCat("the rebuilt report was not saved: ", status.message()));
   }
 }
 

@@ -35,7 +35,7 @@ int Fail(const std::string& message) {
 }
 
 int Fail(const absl::Status& status) {
-  return Fail(std::string(status.message()));
+  return Fail(absl::StrCat(status.message()));
 }
 
 bool IsTerminal(int descriptor) {

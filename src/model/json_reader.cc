@@ -149,7 +149,7 @@ class Reader {
   bool number_integer(int64_t value) { return Set(value); }
   bool number_unsigned(uint64_t value) { return Set(value); }
   bool number_float(double value, const std::string&) { return Set(value); }
-  bool string(std::string& value) { return Set(std::string_view(value)); }
+  bool string(std::string& value) { return Set(std::string_view{value}); }
   bool binary(nlohmann::json::binary_t&) { return false; }
   bool start_object(size_t) { return Open(/*array=*/false); }
   bool start_array(size_t) { return Open(/*array=*/true); }
@@ -249,7 +249,7 @@ class Reader {
   std::string error_;
 };
 
-absl::Status Damaged(const char* what, const std::string& why) {
+absl::Status Damaged(const char* what, absl::string_view why) {
   return absl::InvalidArgumentError(absl::StrCat("damaged ", what, ": ", why));
 }
 
@@ -308,7 +308,7 @@ absl::StatusOr<ReportFile> ReadReport(std::string_view json,
   for (const Finding& finding : *file.findings) {
     status.Update(CheckSanity(finding));
   }
-  if (!status.ok()) return Damaged("report", std::string(status.message()));
+  if (!status.ok()) return Damaged("report", status.message());
   return file;
 }
 
@@ -320,7 +320,7 @@ absl::StatusOr<NodeRecord> ParseNodeRecord(std::string_view json) {
       Read(json, "record", kMostRecordBytes, TargetOf(record));
   if (!status.ok()) return status;
   status = CheckSanity(record);
-  if (!status.ok()) return Damaged("record", std::string(status.message()));
+  if (!status.ok()) return Damaged("record", status.message());
   return record;
 }
 

@@ -24,9 +24,9 @@ bool IsStartUp(const Frame& frame) {
 }  // namespace
 
 std::string Describe(const Frame& frame) {
-  const std::string place = frame.line > 0 && !frame.file.empty()
-                                ? absl::StrCat(frame.file, ":", frame.line)
-                                : frame.file;
+  std::string place = frame.line > 0 && !frame.file.empty()
+                          ? absl::StrCat(frame.file, ":", frame.line)
+                          : frame.file;
   if (frame.function.empty()) {
     if (!place.empty()) return place;
     if (frame.module.empty() && frame.offset == 0) return "unknown place";

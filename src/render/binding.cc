@@ -172,8 +172,7 @@ Table BindingTable(const Report& report, size_t most_rows) {
   for (const NodeRecord& node : report.job.nodes) {
     AddNode(node, culprits, by_mask, groups);
   }
-  std::vector<Row> rows;
-  for (auto& [key, row] : groups) rows.push_back(std::move(row));
+  std::vector<Row> rows = Values(std::move(groups));
 
   Table table = {
       .title = "Binding",

@@ -106,8 +106,7 @@ std::string BindingMap(const Report& report) {
     layout.nodes.push_back(node.name);
     for (const RankRecord& rank : node.ranks) layout.ranks.push_back(rank.rank);
   }
-  std::vector<Layout> layouts;
-  for (auto& [signature, layout] : like) layouts.push_back(std::move(layout));
+  std::vector<Layout> layouts = Values(std::move(like));
   const size_t left_out = KeepNotable(layouts, kMostMaps);
 
   std::string html;

@@ -2,6 +2,7 @@
 #define MPIWATCH_RENDER_CULPRITS_H_
 
 #include <algorithm>
+#include <map>
 #include <string>
 #include <utility>
 #include <vector>
@@ -27,6 +28,14 @@ class Culprits {
   absl::flat_hash_set<int> ranks_;
   absl::flat_hash_map<std::string, std::vector<Kind>> kinds_;
 };
+
+template <typename Key, typename Group>
+std::vector<Group> Values(std::map<Key, Group> groups) {
+  std::vector<Group> values;
+  values.reserve(groups.size());
+  for (auto& [key, group] : groups) values.push_back(std::move(group));
+  return values;
+}
 
 // Cuts groups (with members `blamed` and `ranks`) down to `most`, and returns
 // how many went. The blamed stay, then the largest as the norm, then the

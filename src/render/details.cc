@@ -56,14 +56,6 @@ double Step(double share, double median) {
   return std::round((share - median) / kShareStep);
 }
 
-template <typename Key>
-std::vector<Group> Values(std::map<Key, Group> groups) {
-  std::vector<Group> values;
-  values.reserve(groups.size());
-  for (auto& [key, group] : groups) values.push_back(std::move(group));
-  return values;
-}
-
 bool UsesMpi(const JobView& job) {
   return std::ranges::any_of(job.nodes, [](const NodeRecord& node) {
     return !node.tasks || !node.sites.empty();

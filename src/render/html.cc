@@ -24,7 +24,7 @@ constexpr size_t kMostEvidence = 40;
 std::string Paragraphs(const std::string& text) {
   std::string html;
   for (const auto line : absl::StrSplit(text, '\n', absl::SkipWhitespace())) {
-    html += Element("p", std::string(line));
+    html += Element("p", {line.data(), line.size()});
   }
   return html;
 }
@@ -39,7 +39,7 @@ std::string FormatAdvice(const Finding& finding) {
   std::string code;
   for (const auto line : absl::StrSplit(finding.paste, '\n')) {
     absl::StrAppend(&code, code.empty() ? "" : "<br>",
-                    Escape(std::string(line)));
+                    Escape({line.data(), line.size()}));
   }
   // Where the line to paste ends a line of the advice, it is not repeated.
   const size_t at = (advice + "\n").find(finding.paste + "\n");

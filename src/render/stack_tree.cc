@@ -169,8 +169,7 @@ StackTree MergeStacks(const Report& report, size_t most_stacks) {
   for (const NodeRecord& node : report.job.nodes) {
     AddNode(node, culprits, distinct);
   }
-  std::vector<Path> paths;
-  for (auto& [steps, path] : distinct) paths.push_back(std::move(path));
+  std::vector<Path> paths = Values(std::move(distinct));
   StackTree tree = {.stacks_left_out = KeepNotable(paths, most_stacks)};
   PathList all;
   for (const Path& path : paths) all.push_back(&path);
