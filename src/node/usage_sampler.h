@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "model/node_record.h"
@@ -32,10 +33,12 @@ struct MemoryKills {
 };
 
 // Turns readings of the node's ranks, and the node's own counters, into the
-// usage part of a record. It reads only /proc and /sys.
+// usage part of a record. No method blocks: what might is read by threads
+// in the background.
 class UsageSampler {
  public:
-  UsageSampler();
+  // `root` stands in for "/" in tests.
+  explicit UsageSampler(const std::string& root = "");
   ~UsageSampler();
 
   // Accounts for the time since the previous sample, unless the job was

@@ -1,0 +1,42 @@
+#ifndef MPIWATCH_PROBE_CGROUPS_H_
+#define MPIWATCH_PROBE_CGROUPS_H_
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+// A process's cgroups, version 1 or 2. A limit may be set on any parent.
+
+namespace mpiwatch {
+
+struct Cgroup {
+  std::string name;
+  std::string directory;
+  bool version2 = false;
+};
+
+// The process's cgroup for "cpu" or "memory", then its visible parents. `root`
+// stands in for "/" in tests.
+std::vector<Cgroup> FindCgroups(pid_t pid, const std::string& controller,
+                                const std::string& root = "");
+
+// Summed over CPUs. Null if this cgroup does not count it.
+std::optional<double> ReadThrottledSeconds(const Cgroup& cgroup);
+
+// How many CPUs' worth of time it may use; 0 without a limit.
+double ReadQuotaCpus(const Cgroup& cgroup);
+
+struct MemoryLimit {
+  int64_t bytes = 0;  // 0 without a limit.
+  int64_t hits = 0;
+  std::optional<double> stalled_s;  // Pressure stalls under that limit.
+};
+// The tightest of the limits.
+MemoryLimit ReadMemoryLimit(const std::vector<Cgroup>& cgroups);
+
+}  // namespace mpiwatch
+
+#endif  // MPIWATCH_PROBE_CGROUPS_H_

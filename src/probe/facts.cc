@@ -1,0 +1,188 @@
+#include "probe/facts.h"
+
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "probe/counters.h"
+#include "probe/files.h"
+#include "probe/launch.h"
+#include "probe/mounts.h"
+
+namespace mpiwatch {
+namespace {
+
+// Every record carries the facts, so their number is bounded.
+constexpr size_t kMostLibraries = 40;
+constexpr size_t kMostMounts = 24;
+constexpr ssize_t kBuildIdBytes = 6;
+
+void Set(Facts& facts, const std::string& name, absl::string_view value) {
+  if (!value.empty()) facts[name] = std::string(value);
+}
+
+// "always [madvise] never"
+std::string Chosen(const std::string& choices) {
+  const std::vector<std::string> parts =
+      absl::StrSplit(choices, absl::ByAnyChar("[]"));
+  return parts.size() == 3 ? parts[1] : "";
+}
+
+bool StartsWithAny(absl::string_view text, absl::string_view prefixes) {
+  return std::ranges::any_of(
+      SplitWords(prefixes),
+      [&](absl::string_view prefix) { return absl::StartsWith(text, prefix); });
+}
+
+void AddLinks(const std::string& root, Facts& facts) {
+  for (const Link& link : ReadLinks(root)) {
+    const std::string speed =
+        link.bits_per_s > 0 ? absl::StrCat(link.bits_per_s / 1e9, " Gbit/s")
+                            : "";
+    if (link.port) {
+      Set(facts, "port " + link.name, link.active ? speed : "down");
+    } else {
+      Set(facts, "speed " + link.name, speed);
+      if (link.mtu) Set(facts, "mtu " + link.name, absl::StrCat(*link.mtu));
+    }
+  }
+}
+
+void AddMounts(const std::vector<Mount>& mounts, Facts& facts) {
+  std::vector<Mount> automatic;
+  size_t added = 0;
+  for (const Mount& mount : mounts) {
+    if (mount.file_system == "autofs") automatic.push_back(mount);
+    // What an automounter has mounted is a matter of who was here last.
+    if (StartsWithAny(mount.file_system,
+                      "nfs lustre gpfs beegfs ceph cifs smb panfs wekafs dvs "
+                      "fuse.glusterfs fuse.daos") &&
+        mount.file_system != "nfsd" &&
+        FindMount(automatic, mount.point) == nullptr && added++ < kMostMounts) {
+      facts["mount " + mount.point] = mount.file_system;
+    }
+  }
+}
+
+std::string ReadBuildId(const std::string& path) {
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (file < 0) return "";
+  Elf* elf = elf_begin(file, ELF_C_READ, nullptr);
+  const absl::Cleanup closer = [=] {
+    elf_end(elf);
+    close(file);
+  };
+  const void* id = nullptr;
+  const ssize_t size = elf == nullptr ? 0 : dwelf_elf_gnu_build_id(elf, &id);
+  if (size <= 0) return "";
+  return absl::BytesToHexString(absl::string_view(
+      static_cast<const char*>(id), std::min(size, kBuildIdBytes)));
+}
+
+absl::string_view BaseName(absl::string_view path) {
+  return path.substr(path.rfind('/') + 1);
+}
+
+}  // namespace
+
+Facts ReadMachineFacts(const Topology& topology, const std::string& root) {
+  Facts facts;
+  Set(facts, "cpu model", topology.cpu_model);
+  std::set<int> cores;
+  std::set<int> numa_nodes;
+  for (const Cpu& cpu : topology.cpus) {
+    cores.insert(cpu.core);
+    numa_nodes.insert(cpu.numa);
+  }
+  if (!cores.empty()) {
+    facts["cores"] = absl::StrCat(cores.size());
+    facts["threads per core"] =
+        absl::StrCat((topology.cpus.size() + cores.size() - 1) / cores.size());
+    facts["numa nodes"] = absl::StrCat(numa_nodes.size());
+  }
+  if (const auto bytes = ReadMemoryBytes("MemTotal", root)) {
+    const double gibibytes = static_cast<double>(*bytes) / (1 << 30);
+    facts["memory"] = absl::StrCat(std::round(gibibytes * 10) / 10, " GiB");
+  }
+  const std::string cpu0 = root + "/sys/devices/system/cpu/cpu0/";
+  Set(facts, "governor", ReadText(cpu0 + "cpufreq/scaling_governor"));
+  Set(facts, "microcode", ReadText(cpu0 + "microcode/version"));
+  if (const auto khz = ReadNumber(cpu0 + "cpufreq/scaling_max_freq")) {
+    facts["clock limit"] = absl::StrCat(*khz / 1000, " MHz");
+  }
+  Set(facts, "kernel", ReadText(root + "/proc/sys/kernel/osrelease"));
+  Set(facts, "huge pages",
+      Chosen(ReadText(root + "/sys/kernel/mm/transparent_hugepage/enabled")));
+  AddLinks(root, facts);
+  return facts;
+}
+
+Facts ReadProcessFacts(pid_t pid, const std::string& root) {
+  const std::string process = absl::StrCat(root, "/proc/", pid);
+  const std::string limits = ReadText(process + "/limits");
+  const std::string mounts = ReadText(process + "/mountinfo");
+  const std::string environment = ReadText(process + "/environ");
+  // All or nothing, so that an absent mount or variable means what it says.
+  if (limits.empty() || mounts.empty() || environment.empty()) return {};
+  Facts facts;
+  for (const char* limit :
+       {"locked memory", "open files", "stack size", "address space"}) {
+    const std::vector<absl::string_view> words =
+        SplitWords(FindValue(limits, absl::StrCat("Max ", limit)).value_or(""));
+    if (!words.empty()) Set(facts, absl::StrCat("limit on ", limit), words[0]);
+  }
+  AddMounts(ParseMountInfo(mounts), facts);
+  for (const auto& [name, value] : ParseEnvironment(environment)) {
+    if (IsTuningVariable(name)) Set(facts, "variable " + name, value);
+  }
+  return facts;
+}
+
+Facts ReadLibraryFacts(pid_t pid) {
+  const std::string process = absl::StrCat("/proc/", pid);
+  const std::string maps = ReadText(process + "/maps");
+  std::set<std::string> mapped;
+  for (const absl::string_view line : absl::StrSplit(maps, '\n')) {
+    const size_t path = line.find('/');
+    if (path != absl::string_view::npos && absl::StrContains(line, " r-xp ") &&
+        !absl::StartsWith(line.substr(path), "/dev/")) {
+      mapped.emplace(line.substr(path));
+    }
+  }
+  // If there are too many, keep those that most often explain a difference.
+  const std::string program = ReadLink(process + "/exe");
+  const auto priority = [&](const std::string& path) {
+    if (path == program ||
+        StartsWithAny(BaseName(path),
+                      "libmpi libopen- libpmi libuc libfabric libibverbs "
+                      "libpsm libc.so libc- libm.so libm- libstdc++ libgomp "
+                      "libopenblas libblas libmkl libhdf5 libcuda")) {
+      return 0;
+    }
+    return absl::StartsWith(BaseName(path), "lib") ? 1 : 2;
+  };
+  std::vector<std::string> paths(mapped.begin(), mapped.end());
+  std::ranges::stable_sort(paths, {}, priority);
+  paths.resize(std::min(paths.size(), kMostLibraries));
+
+  elf_version(EV_CURRENT);
+  Facts facts;
+  for (const std::string& path : paths) {
+    const std::string id = ReadBuildId(absl::StrCat(process, "/root", path));
+    // Without its version, a name is the same before and after an update.
+    const absl::string_view name = BaseName(path);
+    Set(facts, absl::StrCat("build of ", name.substr(0, name.find(".so"))), id);
+  }
+  return facts;
+}
+
+}  // namespace mpiwatch
