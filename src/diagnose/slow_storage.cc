@@ -1,0 +1,145 @@
+// Ranks are held up by memory or by files.
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "diagnose/advice.h"
+#include "diagnose/slow_rules.h"
+#include "model/words.h"
+
+namespace mpiwatch {
+namespace {
+
+constexpr int64_t kLeastComparableBytes = 1 << 20;
+
+void AdviseOnMemoryLimit(const Launch& launch, int64_t limit_bytes,
+                         Finding& finding) {
+  const std::string words =
+      "The nodes are fine: the job is at its own memory limit. ";
+  if (!UnderSlurm(launch)) {
+    finding.advice = words + "Raise that, or run fewer ranks a node.";
+    return;
+  }
+  const bool per_cpu = FindOption(launch.batch_options, "--mem-per-cpu") ||
+                       !FindVariable(launch, "SLURM_MEM_PER_CPU").empty();
+  Advise(absl::StrCat(words, "Ask for more",
+                      per_cpu ? ", in place of --mem-per-cpu:" : ":"),
+         absl::StrCat(InBatchScript(launch) ? "#SBATCH " : "",
+                      "--mem=", (limit_bytes >> 20) * 2, "M"),
+         finding);
+}
+
+// What the nodes that are not culprits typically read and wrote.
+int64_t PeersFileBytes(const JobView& job, const Loss& loss) {
+  std::vector<bool> culprit(job.nodes.size());
+  for (const size_t node : loss.nodes) culprit[node] = true;
+  std::vector<double> bytes;
+  for (size_t node = 0; node < job.nodes.size(); ++node) {
+    if (culprit[node]) continue;
+    bytes.push_back(std::clamp<double>(
+        static_cast<double>(job.nodes[node].usage.file_bytes), 0, 1e18));
+  }
+  return static_cast<int64_t>(Median(std::move(bytes)));
+}
+
+}  // namespace
+
+MaybeFinding FindMemoryPressure(Timeline& timeline) {
+  const JobView& job = *timeline.job;
+  const Loss loss = AssessDelay(timeline, &Delays::memory_s);
+  Explain(timeline, loss);
+  MaybeFinding finding =
+      Grade(timeline, loss, Kind::kMemoryPressure, kSustainedMachineSeconds);
+  if (!finding) return finding;
+  const MemoryUsage& memory = job.nodes[loss.nodes[0]].usage.memory;
+  const std::string names = NameNodes(job, loss.nodes);
+  finding->ranks = RanksDelayed(job, loss, &Delays::memory_s);
+  finding->title = "memory is short on " + names;
+  finding->summary = absl::StrCat(
+      "On ", names,
+      " the kernel keeps taking memory from the job and reading it back. ",
+      DescribeCost(timeline, loss));
+  finding->evidence = {
+      DescribeContrast(timeline, loss, "waited for memory"),
+      absl::StrCat("It had ", Count(memory.major_faults, "major fault"),
+                   " and read ", Count(memory.pages_swapped_in, "page"),
+                   " from swap.")};
+  const std::string held = "The ranks held " + Bytes(memory.resident_bytes);
+  if (memory.limit_hits > 0 && memory.limit_bytes > 0) {
+    finding->evidence.push_back(absl::StrCat(
+        held, ", and hit their cgroup's limit of ", Bytes(memory.limit_bytes),
+        " ", Count(memory.limit_hits, "time"), "."));
+    AdviseOnMemoryLimit(job.launch, memory.limit_bytes, *finding);
+    return finding;
+  }
+  finding->evidence.push_back(
+      absl::StrCat(held, " of the node's ", Bytes(memory.total_bytes), ", and ",
+                   Bytes(memory.available_bytes), " were available."));
+  if (loss.stands_out && memory.resident_bytes < memory.total_bytes / 2) {
+    finding->evidence.back() += " Something else holds the rest.";
+    BlameNodes(job, *finding);
+  } else {
+    finding->advice =
+        "Excluding a node will not help. Spread the job over more nodes, or "
+        "use nodes with more memory.";
+  }
+  return finding;
+}
+
+MaybeFinding FindSlowIo(Timeline& timeline) {
+  const JobView& job = *timeline.job;
+  // `mpiwatch check` waits for files on purpose, and is judged by its probes.
+  const auto probes_files = [](const NodeRecord& node) {
+    return std::ranges::count(node.usage.probes, ProbeKind::kFiles,
+                              &Probe::kind) > 0;
+  };
+  if (std::ranges::any_of(job.nodes, probes_files)) return {};
+  const Loss loss = AssessDelay(timeline, &Delays::file_s);
+  Explain(timeline, loss);
+  MaybeFinding finding =
+      Grade(timeline, loss, Kind::kSlowIo, kSustainedMachineSeconds);
+  if (!finding) return finding;
+  const NodeUsage& worst = job.nodes[loss.nodes[0]].usage;
+  const SlowFile file = worst.files.empty() ? SlowFile() : worst.files[0];
+  const std::string place = file.mount.empty() ? "files" : file.mount;
+  const std::string names = NameNodes(job, loss.nodes);
+  finding->ranks = RanksDelayed(job, loss, &Delays::file_s);
+  finding->title = "waiting for files holds back " + names;
+  finding->summary = absl::StrCat(
+      "On ", names, " the job spends its time waiting for ",
+      file.path.empty() ? "files" : file.path,
+      file.file_system.empty() ? "" : " (" + file.file_system + ")", ". ",
+      DescribeCost(timeline, loss));
+  finding->evidence.push_back(
+      DescribeContrast(timeline, loss, "was blocked on files"));
+  for (const SlowFile& seen : worst.files) {
+    if (seen.glances < file.glances / 4) break;
+    finding->evidence.push_back(absl::StrCat(
+        "Seen ", Count(seen.glances, "time"), " in ", seen.operation,
+        seen.path.empty() ? "" : " of " + seen.path,
+        seen.mount.empty() ? "" : ", on the mount " + seen.mount, "."));
+  }
+
+  // A node that does the job's I/O alone differs, but is not at fault.
+  const int64_t peers_bytes = PeersFileBytes(job, loss);
+  const bool same_load = peers_bytes >= kLeastComparableBytes &&
+                         peers_bytes >= worst.file_bytes / 2;
+  if (loss.stands_out && same_load) {
+    finding->evidence.push_back(absl::StrCat(
+        "It read and wrote about ", Bytes(worst.file_bytes),
+        "; other nodes moved ", Bytes(peers_bytes), " with far less delay."));
+    BlameNodes(job, *finding);
+  } else {
+    finding->advice = absl::StrCat(
+        loss.stands_out
+            ? "The other nodes do little I/O, so nothing shows that this one "
+              "is at fault. "
+            : "No node stands out, so excluding one will not help. ",
+        "Use fewer and larger reads and writes, or a faster file system. If it "
+        "used to be quick, ask support about ",
+        place == "files" ? "the file system" : place, ".");
+  }
+  return finding;
+}
+
+}  // namespace mpiwatch
