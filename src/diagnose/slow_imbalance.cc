@@ -278,6 +278,8 @@ MaybeFinding FindImbalance(Timeline& timeline) {
   } else {
     finding->title = "the work is uneven";
     finding->summary = "Ranks wait for each other, now one and now another. ";
+    finding->evidence.push_back(absl::StrCat(
+        "At different times, ", Ranks(culprits.ranks), " arrived last."));
   }
   finding->summary += DescribeCost(timeline, loss);
   for (std::string& line : DescribeWaitingSites(job)) {
