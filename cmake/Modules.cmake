@@ -45,3 +45,14 @@ function(mpiwatch_module name)
   add_library(mpiwatch_${name} STATIC ${sources})
   target_link_libraries(mpiwatch_${name} PUBLIC mpiwatch_program_options ${ARGN})
 endfunction()
+
+# mpiwatch_generate(WHAT FILE): a file made from the table of calls.
+find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+set(MPIWATCH_GENERATED_DIR "${PROJECT_BINARY_DIR}/generated")
+file(MAKE_DIRECTORY "${MPIWATCH_GENERATED_DIR}")
+function(mpiwatch_generate what file)
+  set(folder "${PROJECT_SOURCE_DIR}/pmpi")
+  add_custom_command(OUTPUT "${MPIWATCH_GENERATED_DIR}/${file}"
+    COMMAND Python3::Interpreter "${folder}/generate.py" ${what} "${MPIWATCH_GENERATED_DIR}/${file}"
+    DEPENDS "${folder}/generate.py" "${folder}/calls.txt" VERBATIM)
+endfunction()

@@ -1,0 +1,24 @@
+include(FindEachMpi)
+
+mpiwatch_generate(wrappers wrappers.inc)
+file(GLOB sources CONFIGURE_DEPENDS *.cc hooks/*.cc)
+list(FILTER sources EXCLUDE REGEX "/abi_(openmpi|mpich)\\.cc$")
+foreach(mpi IN LISTS MPIWATCH_MPIS)
+  list(APPEND sources abi_${mpi}.cc)
+  list(TRANSFORM MPIWATCH_${mpi}_INCLUDES PREPEND -isystem OUTPUT_VARIABLE flags)
+  set_source_files_properties(abi_${mpi}.cc PROPERTIES COMPILE_OPTIONS "${flags}")
+endforeach()
+
+add_library(mpiwatch SHARED ${sources} "${MPIWATCH_GENERATED_DIR}/wrappers.inc")
+target_include_directories(mpiwatch PRIVATE "${PROJECT_SOURCE_DIR}")
+target_link_libraries(mpiwatch PRIVATE mpiwatch_rank_objects mpiwatch_slot_objects ${CMAKE_DL_LIBS})
+# The exit handler and the watcher must outlive any dlclose.
+target_link_options(mpiwatch PRIVATE -pthread -Wl,--as-needed,-z,defs,-z,nodelete
+  "-Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+# Linking as C keeps the C++ runtime out.
+set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
+set_target_properties(mpiwatch PROPERTIES
+  LINKER_LANGUAGE C
+  LIBRARY_OUTPUT_DIRECTORY "${MPIWATCH_LIB_DIR}"
+  LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+install(TARGETS mpiwatch LIBRARY DESTINATION lib)

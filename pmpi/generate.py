@@ -1,0 +1,176 @@
+"""Makes the call ids, the wrappers and the docs' list from calls.txt.
+
+    generate.py ids|wrappers|docs OUTPUT
+"""
+import re
+import sys
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+# For each kind: its hook, what the helper may take it to wait for, and the hook's arguments.
+SEND = "comm dest tag count type"
+RECEIVE = "comm source tag count type"
+EXCHANGE = f"{SEND} source source_tag"
+KINDS = {
+    "init": ("Init", "Nothing", ""),
+    "finalize": ("Finalize", "Nothing", ""),
+    "abort": ("Abort", "Nothing", "code"),
+    "session_init": ("SessionInit", "Nothing", "session_out"),
+    "session_finalize": ("SessionFinalize", "Nothing", ""),
+    "local": ("Plain", "Nothing", ""),
+    "opaque": ("Plain", "Nothing", ""),
+    "collective": ("Collective", "Collective", "comm"),
+    "rooted": ("Collective", "Collective", "comm root"),
+    "start_collective": ("StartCollective", "Nothing", "comm request"),
+    "start_rooted": ("StartCollective", "Nothing", "comm request root"),
+    "prepare_collective": ("PrepareCollective", "Collective", "comm request"),
+    "prepare_rooted": ("PrepareCollective", "Collective", "comm request"),
+    "send": ("Send", "Send", SEND),
+    "receive": ("Receive", "Receive", f"{RECEIVE} status"),
+    "exchange": ("Exchange", "Exchange", f"{EXCHANGE} status"),
+    "start_send": ("StartSend", "Nothing", f"{SEND} request"),
+    "start_receive": ("StartReceive", "Nothing", f"{RECEIVE} request"),
+    "start_exchange": ("StartExchange", "Nothing", f"{EXCHANGE} request"),
+    "prepare_send": ("PrepareSend", "Nothing", f"{SEND} request"),
+    "prepare_receive": ("PrepareReceive", "Nothing", f"{RECEIVE} request"),
+    "start_opaque": ("StartOpaque", "Nothing", "request"),
+    "probe": ("Probe", "Receive", "comm source tag"),
+    "try_probe": ("TryProbe", "Receive", "comm source tag flag"),
+    "claim": ("Claim", "Receive", "comm source tag status"),
+    "try_claim": ("TryClaim", "Receive", "comm source tag flag status"),
+    "free_type": ("FreeType", "Nothing", "type_in_out"),
+    "start": ("Start", "Nothing", "1 request"),
+    "start_all": ("Start", "Nothing", "length requests"),
+    "wait": ("WaitAll", "AllRequests", "1 request status"),
+    "wait_all": ("WaitAll", "AllRequests", "length requests statuses"),
+    "wait_any": ("WaitAny", "AnyRequest", "length requests index status"),
+    "wait_some": ("WaitSome", "AnyRequest", "length requests done indices statuses"),
+    "test": ("TestAll", "AnyRequest", "1 request flag status"),
+    "test_all": ("TestAll", "AllRequests", "length requests flag statuses"),
+    "test_any": ("TestAny", "AnyRequest", "length requests index flag status"),
+    "test_some": ("TestSome", "AnyRequest", "length requests done indices statuses"),
+    "peek": ("Peek", "AnyRequest", "handle flag"),
+    "cancel": ("Cancel", "Nothing", "request"),
+    "free_request": ("FreeRequest", "Nothing", "request"),
+    "duplicate": ("Duplicate", "Collective", "comm out"),
+    "start_duplicate": ("StartDuplicate", "Nothing", "comm out request"),
+    "derive": ("Derive", "Collective", "comm out"),
+    "join": ("Join", "Collective", "comm out"),
+    "assemble": ("Assemble", "Collective", "group out"),
+    "name": ("Name", "Nothing", "comm text"),
+    "forget": ("Forget", "Nothing", "in_out"),
+    "close": ("Close", "Collective", "in_out"),
+    "open_window": ("OpenWindow", "Collective", "comm out"),
+    "any_member": ("AnyMember", "Receive", "comm"),
+    "try_any_member": ("TryAnyMember", "Receive", "comm flag"),
+    "lock": ("Lock", "Target", "comm dest"),
+    "lock_all": ("Lock", "Target", "comm"),
+    "unlock": ("Unlock", "Target", "comm dest"),
+    "unlock_all": ("Unlock", "Target", "comm"),
+    "flush": ("Access", "Target", "comm dest"),
+    "flush_all": ("Access", "Target", "comm"),
+    "open_file": ("OpenFile", "Collective", "comm text file_out"),
+    "close_file": ("CloseFile", "Collective", "file_in_out"),
+}
+POLLS = {"try_probe", "try_claim", "test", "test_all", "test_any", "test_some", "peek", "try_any_member"}
+
+# A handle is an int or a pointer, so like every unread parameter it travels as a word.
+TYPES = {
+    **dict.fromkeys("code count dest source tag source_tag root length".split(), "int"),
+    **dict.fromkeys("flag index done indices".split(), "int*"),
+    **dict.fromkeys("status statuses request requests out in_out type_in_out session_out".split(), "void*"),
+    "long_count": "int64_t", "text": "const char*", "file_out": "uintptr_t*", "file_in_out": "uintptr_t*",
+}
+HANDLES = {"comm", "type", "group", "handle"}
+
+
+@dataclass(frozen=True)
+class Call:
+    name: str
+    kind: str
+    parameters: tuple[str, ...]
+    heading: str
+    hot: bool
+
+    def forms(self, letters: str) -> Iterator["Call"]:
+        calls = [self]
+        if "i" in letters:
+            calls.append(replace(self, name=f"I{self.name.lower()}", kind=f"start_{self.kind}", hot=False,
+                                 parameters=(*self.parameters, "request")))
+        if "p" in letters:
+            calls.append(replace(self, name=f"{self.name}_init", kind=f"prepare_{self.kind}", hot=False,
+                                 parameters=(*self.parameters, "_", "request")))
+        for call in calls:
+            yield call
+            if "c" in letters:
+                widened = tuple("long_count" if name == "count" else name for name in call.parameters)
+                yield replace(call, name=f"{call.name}_c", parameters=widened)
+
+
+def read_calls() -> list[Call]:
+    calls: list[Call] = []
+    heading = ""
+    for line in Path(__file__).with_name("calls.txt").read_text().splitlines():
+        if line.startswith("["):
+            heading = line.strip("[]")
+        elif line and not line.startswith("#"):
+            first, kind, *parameters = re.sub(r"_\*(\d+)", lambda match: "_ " * int(match[1]), line).split()
+            name, _, letters = first.partition("[")
+            calls += Call(name, kind, tuple(parameters), heading, "!" in letters).forms(letters)
+    return calls
+
+
+def ids(calls: list[Call]) -> Iterator[str]:
+    for call in calls:
+        yield f'{{"MPI_{call.name}", Awaits::k{KINDS[call.kind][1]}, {str(call.kind in POLLS).lower()}}},'
+
+
+def hook_argument(call: Call, role: str) -> str:
+    if role == "comm" and "file" in call.parameters:
+        return "file"
+    if role == "count" and "long_count" in call.parameters:
+        return "long_count"
+    return f"AsHandle({role})" if role in HANDLES else role
+
+
+def wrappers(calls: list[Call]) -> Iterator[str]:
+    for number, call in enumerate(calls):
+        names = [f"unread{i}" if name == "_" else name for i, name in enumerate(call.parameters)]
+        declared = ", ".join(f"{TYPES.get(name, 'Word')} {name}" for name in names)
+        passed = ", ".join(names)
+        hook, _, roles = KINDS[call.kind]
+        arguments = ", ".join(["call", *(hook_argument(call, role) for role in roles.split())])
+        yield textwrap.dedent(f"""
+            [[gnu::noipa{", gnu::flatten" if call.hot else ""}]] static int Wrap{call.name}({declared}) {{
+              const auto next = reinterpret_cast<decltype(&Wrap{call.name})>(NextFunction({number}));
+              rank::Call call;
+              if (!hooks::{hook}::Begin(call, {number}, __builtin_frame_address(0), __builtin_dwarf_cfa())) {{
+                return next({passed});
+              }}
+              hooks::{hook} hook({arguments});
+              const int result = next({passed});
+              hook.Done(call, result);
+              return result;
+            }}""")
+        for prefix, entry in ("MPI", "kMpi"), ("PMPI", "kPmpi"):
+            yield (f'extern "C" [[gnu::visibility("default")]] int {prefix}_{call.name}({declared}) '
+                   f"{{ entry = Entry::{entry}; return Wrap{call.name}({passed}); }}")
+
+
+def docs(calls: list[Call]) -> Iterator[str]:
+    yield "# Covered MPI calls\n"
+    yield "<!-- Made by pmpi/generate.py from pmpi/calls.txt. -->\n"
+    yield f"mpiwatch wraps these {len(calls)} calls, each as `MPI_X` and `PMPI_X`. A star marks those whose"
+    yield "large-count form, `MPI_X_c`, is wrapped too. Time in any other call counts as the program's own."
+    names = {call.name for call in calls}
+    for heading in dict.fromkeys(call.heading for call in calls):
+        listed = [f"`MPI_{call.name}`" + "\\*" * (f"{call.name}_c" in names)
+                  for call in calls if call.heading == heading and not call.name.endswith("_c")]
+        yield f"\n## {heading}\n\n{textwrap.fill(', '.join(listed), 100)}"
+
+
+if __name__ == "__main__":
+    make = {"ids": ids, "wrappers": wrappers, "docs": docs}[sys.argv[1]]
+    Path(sys.argv[2]).write_text("\n".join(make(read_calls())) + "\n")

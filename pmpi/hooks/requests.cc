@@ -1,0 +1,65 @@
+#include "pmpi/hooks/requests.h"
+
+namespace mpiwatch::pmpi::hooks {
+namespace {
+
+int FindRequest(const Call& call, const void* requests, int position) {
+  const Handle handle =
+      requests == nullptr ? 0 : ReadHandle(requests, position);
+  return handle == 0 ? rank::kNotFound
+                     : rank::FindHandle(call.rank().request_handles, handle);
+}
+
+}  // namespace
+
+void Awaited::Abandon(Call& call) const {
+  rank::NoteLimit(call.rank(), slot::Limit::kUncountedMessage);
+  for (int i = 0; i < length_; ++i) {
+    const uint16_t index = call.recorder().awaited[i];
+    if (index != kNone) rank::CloseRequest(call.rank(), index);
+  }
+}
+
+Start::Start(Call& call, int length, const void* requests) {
+  slot::Rank& rank = call.rank();
+  for (int i = 0; i < length; ++i) {
+    const int index = FindRequest(call, requests, i);
+    if (index == rank::kNotFound) continue;
+    slot::Request& request = rank.requests[index];
+    if (request.kind == slot::RequestKind::kSend) {
+      rank::CountSent(
+          rank, {request.comm, request.peer, request.tag, request.amount});
+    } else if (request.kind == slot::RequestKind::kCollective) {
+      request.amount = static_cast<int64_t>(rank::EnterCollective(
+          rank.comms[request.comm], request.call, slot::kNoRoot));
+    }
+    request.waiter = 0;
+    request.active = true;
+  }
+}
+
+// We take it that the cancellation works, as it does for a receive that nothing
+// has matched.
+Cancel::Cancel(Call& call, const void* request) {
+  const int index = FindRequest(call, request, 0);
+  if (index == rank::kNotFound) return;
+  if (call.rank().requests[index].kind != slot::RequestKind::kReceive) {
+    rank::NoteLimit(call.rank(), slot::Limit::kUncountedMessage);
+  }
+  rank::CloseRequest(call.rank(), index);
+}
+
+FreeRequest::FreeRequest(Call& call, const void* request) {
+  const int index = FindRequest(call, request, 0);
+  if (index == rank::kNotFound) return;
+  slot::Rank& rank = call.rank();
+  slot::Request& freed = rank.requests[index];
+  if (freed.active && freed.kind == slot::RequestKind::kReceive)
+    rank::NoteLimit(rank, slot::Limit::kUncountedMessage);
+  if (freed.persistent && freed.kind == slot::RequestKind::kCollective)
+    rank::RemoveComm(rank, freed.comm);
+  freed.persistent = false;
+  rank::CloseRequest(rank, index);
+}
+
+}  // namespace mpiwatch::pmpi::hooks

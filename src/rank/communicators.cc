@@ -1,0 +1,142 @@
+#include "rank/communicators.h"
+
+#include <algorithm>
+
+#include "slot/text.h"
+
+namespace mpiwatch::rank {
+
+HandleTable<slot::kMostComms> comm_handles;
+
+namespace {
+
+HandleTable<slot::kMostGroups> group_hashes;
+slot::Shared<uint32_t> runs_used;
+HandleTable<slot::kMostGroups> assembled_keys;
+slot::Shared<uint64_t> assembled_counts[slot::kMostGroups];
+
+// No handle has all bits set, so entry 0 of a table is never claimed.
+constexpr Handle kReserved = ~Handle{0};
+
+template <typename Visit>
+void ForEachRun(std::span<const int> ranks, Visit visit) {
+  for (size_t begin = 0; begin < ranks.size();) {
+    const bool outside = ranks[begin] < 0;
+    size_t end = begin + 1;
+    const int stride = !outside && end < ranks.size() && ranks[end] >= 0
+                           ? ranks[end] - ranks[begin]
+                           : 0;
+    while (end < ranks.size() &&
+           (outside
+                ? ranks[end] < 0
+                : ranks[end] >= 0 && ranks[end] - ranks[end - 1] == stride)) {
+      ++end;
+    }
+    visit(slot::Run{static_cast<int32_t>(begin), outside ? -1 : ranks[begin],
+                    stride, static_cast<int32_t>(end - begin)});
+    begin = end;
+  }
+}
+
+template <typename Runs>
+uint16_t AddRuns(slot::Rank& rank, Runs for_each_run) {
+  uint64_t hash = 0;
+  uint32_t runs = 0;
+  int32_t size = 0;
+  for_each_run([&](const slot::Run& run) {
+    hash = slot::Mix(
+        slot::Mix(slot::Mix(hash, run.first), run.count > 1 ? run.stride : 0),
+        run.count);
+    size += run.count;
+    ++runs;
+  });
+  hash |= 1;
+  group_hashes[kUnknownGroup] = kReserved;
+  const int index = ClaimHandle(group_hashes, hash);
+  if (index != kNotFound && rank.groups[index].hash.Acquire() == hash)
+    return index;
+  const bool fits = index != kNotFound && runs_used + runs <= slot::kMostRuns;
+  const uint32_t first_run =
+      fits ? runs_used.AddAtomically(runs) : slot::kMostRuns;
+  if (first_run + runs > slot::kMostRuns) {
+    NoteLimit(rank, slot::Limit::kComms);
+    return kUnknownGroup;
+  }
+  slot::Run* to = rank.runs + first_run;
+  for_each_run([&](const slot::Run& run) { *to++ = run; });
+  slot::Group& group = rank.groups[index];
+  group.first_run = first_run;
+  group.runs = runs;
+  group.size = size;
+  group.hash.Publish(hash);
+  return index;
+}
+
+// The same on both sides of an intercommunicator.
+uint64_t HashMembers(const slot::Rank& rank, Members members) {
+  const uint64_t local = rank.groups[members.local].hash;
+  const uint64_t peers = rank.groups[members.peers].hash;
+  return slot::Mix(std::min(local, peers), std::max(local, peers)) | 1;
+}
+
+bool Known(Members members) {
+  return members.local != kUnknownGroup && members.peers != kUnknownGroup;
+}
+
+// Above the reserved ids, and exact in a JSON reader that has only doubles.
+uint64_t AsId(uint64_t hash) { return (hash >> 12) + 2; }
+
+}  // namespace
+
+uint16_t AddGroup(slot::Rank& rank, std::span<const int> world_ranks) {
+  return AddRuns(rank, [&](auto visit) { ForEachRun(world_ranks, visit); });
+}
+
+uint16_t AddGroup(slot::Rank& rank, const slot::Run& run) {
+  return AddRuns(rank, [&](auto visit) { visit(run); });
+}
+
+uint64_t ChildId(const slot::Rank& rank, uint16_t parent, Members members) {
+  const slot::Comm& comm = rank.comms[parent];
+  if (comm.id == 0 || !Known(members)) return 0;
+  return AsId(
+      slot::Mix(slot::Mix(comm.id, comm.entered), HashMembers(rank, members)));
+}
+
+// Members make such communicators together, so they count them alike.
+uint64_t AssembledId(const slot::Rank& rank, Members members) {
+  const uint64_t key = HashMembers(rank, members);
+  const int index =
+      Known(members) ? ClaimHandle(assembled_keys, key) : kNotFound;
+  return index == kNotFound
+             ? 0
+             : AsId(slot::Mix(key, assembled_counts[index].AddAtomically(1)));
+}
+
+uint16_t AddComm(slot::Rank& rank, Handle handle, uint64_t id, Members members,
+                 const char* name) {
+  comm_handles[slot::kUntrackedComm] = kReserved;
+  // A stale entry stays behind where MPI freed a handle inside another call.
+  if (const int stale = FindHandle(comm_handles, handle); stale != kNotFound)
+    RemoveComm(rank, stale);
+  const int index = id == 0 ? kNotFound : ClaimHandle(comm_handles, handle);
+  if (index == kNotFound) {
+    NoteLimit(rank, slot::Limit::kComms);
+    return slot::kUntrackedComm;
+  }
+  slot::Comm& comm = rank.comms[index];
+  comm.entered = 0;
+  comm.local_group = members.local;
+  comm.peer_group = members.peers;
+  slot::CopyText(comm.name, name);
+  comm.id.Publish(id);
+  return index;
+}
+
+void RemoveComm(slot::Rank& rank, uint16_t comm) {
+  if (comm == slot::kUntrackedComm) return;
+  rank.comms[comm].id = 0;
+  comm_handles[comm].Publish(0);
+}
+
+}  // namespace mpiwatch::rank

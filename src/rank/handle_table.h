@@ -1,0 +1,68 @@
+#ifndef MPIWATCH_RANK_HANDLE_TABLE_H_
+#define MPIWATCH_RANK_HANDLE_TABLE_H_
+
+#include <cstdint>
+
+#include "rank/recorder.h"
+#include "slot/shared.h"
+
+// Lock-free tables from a non-zero key to an index. A key lies within a few
+// places of its hash or not at all, so no lookup gets slower as a table fills.
+
+namespace mpiwatch::rank {
+
+using Handle = uintptr_t;
+
+inline constexpr int kNotFound = -1;
+inline constexpr uint32_t kProbes = 8;
+
+template <size_t kSize>
+using HandleTable = slot::Shared<Handle>[kSize];
+
+template <size_t kSize>
+int FindHandle(const HandleTable<kSize>& table, Handle handle) {
+  const uint32_t home = SiteHash(handle);
+#pragma GCC unroll 1
+  for (uint32_t probe = 0; probe < kProbes; ++probe) {
+    const int index = (home + probe) % kSize;
+    if (table[index] == handle) [[likely]]
+      return index;
+  }
+  return kNotFound;
+}
+
+// Takes the first entry that is free, or that holds this handle already: MPI
+// uses a handle again as soon as it is done with it.
+template <size_t kSize>
+int ClaimHandle(HandleTable<kSize>& table, Handle handle) {
+  const uint32_t home = SiteHash(handle);
+#pragma GCC unroll 1
+  for (uint32_t probe = 0; probe < kProbes; ++probe) {
+    const int index = (home + probe) % kSize;
+    const Handle present = table[index];
+    if (present == 0 && !several_threads) [[likely]] {
+      table[index] = handle;
+      return index;
+    }
+    if (present == handle ||
+        (present == 0 &&
+         (table[index].Replace(0, handle) || table[index] == handle))) {
+      return index;
+    }
+  }
+  return kNotFound;
+}
+
+// Adds to a counter that any thread may touch, and returns its value before.
+template <typename T>
+T Count(slot::Shared<T>& counter, T more = 1) {
+  if (several_threads) [[unlikely]]
+    return counter.AddAtomically(more);
+  const T before = counter;
+  counter = before + more;
+  return before;
+}
+
+}  // namespace mpiwatch::rank
+
+#endif  // MPIWATCH_RANK_HANDLE_TABLE_H_

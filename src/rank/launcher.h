@@ -1,0 +1,17 @@
+#ifndef MPIWATCH_RANK_LAUNCHER_H_
+#define MPIWATCH_RANK_LAUNCHER_H_
+
+// Our part in `mpirun` and `srun`. It never ends a job.
+
+namespace mpiwatch::rank {
+
+// If this process is a launcher: names the job, forwards the library and its
+// settings to the ranks, starts the monitor, and returns true.
+bool JoinLauncher();
+
+// At exit: waits briefly for the monitor to complete the report.
+void FinishLaunch(int status);
+
+}  // namespace mpiwatch::rank
+
+#endif  // MPIWATCH_RANK_LAUNCHER_H_

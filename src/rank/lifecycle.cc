@@ -1,0 +1,171 @@
+#include "rank/lifecycle.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <strings.h>
+#include <sys/auxv.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+
+#include "rank/installation.h"
+#include "rank/language_bindings.h"
+#include "rank/launcher.h"
+#include "rank/recorder.h"
+#include "rank/signals.h"
+#include "rank/watcher.h"
+#include "slot/environment.h"
+#include "slot/text.h"
+
+namespace mpiwatch::rank {
+namespace {
+
+// Nobody is about to kill a rank that aborts, so its stack can be named first.
+constexpr int64_t kAbortHoldNs = slot::kSecondNs;
+
+slot::Attachment attachment;
+bool tried_to_attach;
+
+bool Disabled() {
+  // A set-id program must not write where its caller's environment says.
+  return getauxval(AT_SECURE) != 0 ||
+         slot::ParseSwitch(slot::ReadSetting("MPIWATCH_DISABLE")) ==
+             slot::Switch::kOn;
+}
+
+void ForgetInChild() {
+  attachment.Forget();
+  StopRecordingInChild();
+}
+
+void Attach(const slot::Place& place) {
+  if (tried_to_attach) return;
+  tried_to_attach = true;
+  if (Disabled() || !attachment.Attach(place, FindInstallation().program))
+    return;
+  pthread_atfork(nullptr, nullptr, ForgetInChild);
+  StartWatcher(attachment);
+}
+
+// A rank's children inherit its variables, but are no ranks. Its own `exec`
+// keeps the pid, and is.
+bool ClaimRank() {
+  const char* owner = getenv(slot::kRankPidVariable);
+  if (owner != nullptr) return atoi(owner) == getpid();
+  char pid[16];
+  slot::Format(pid, sizeof pid, "%d", getpid());
+  setenv(slot::kRankPidVariable, pid, 1);
+  return true;
+}
+
+// A child of `vfork` or of a raw `clone` runs no fork handlers.
+slot::Rank* OwnSlot() {
+  slot::Rank* rank = attachment.rank();
+  return rank != nullptr && rank->pid == getpid() ? rank : nullptr;
+}
+
+[[gnu::noinline]] void NoteEnding(slot::EndKind kind, int code) {
+  slot::Ending* ending = attachment.BeginEnding(code);
+  if (ending == nullptr) return;
+  const auto& frame =
+      *static_cast<const slot::FrameRecord*>(__builtin_frame_address(0));
+  const slot::Registers caller = {
+      frame.return_address, reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa()),
+      frame.caller_frame, 0};
+  if (attachment.rank()->phase != slot::Phase::kFinalized) {
+    ending->stack = slot::CopyStack(ending->tid, caller, ending->stack_bytes,
+                                    sizeof ending->stack_bytes);
+  }
+  ending->kind.Publish(kind);
+}
+
+// Registered before the program's own handlers, so it runs after them, and
+// after an MPI_Finalize that one of them makes.
+void AtExit(int status, void*) {
+  FinishLaunch(status);
+  slot::Rank* rank = OwnSlot();
+  if (rank == nullptr || rank->abandoned) return;
+  // This is what `exit` does next. It comes first because the launcher may kill
+  // us during the hold, and buffered output must not be lost for that.
+  fcloseall();
+  NoteEnding(slot::EndKind::kExit, status & 0xff);
+  attachment.HoldExit();
+}
+
+[[gnu::constructor]] void AtLoad() {
+  const int saved_errno = errno;
+  on_exit(AtExit, nullptr);
+  if (!Disabled() && !JoinLauncher()) {
+    const slot::Place place = slot::ReadPlace();
+    if (place.launched) FindInstallation();
+    if (place.launched && dlsym(RTLD_NEXT, "PMPI_Init") != nullptr &&
+        ClaimRank())
+      Attach(place);
+    dlerror();
+  }
+  errno = saved_errno;
+}
+
+}  // namespace
+
+slot::Attachment& ThisRank() { return attachment; }
+
+void EnterInit() {
+  Attach(slot::ReadPlace());
+  slot::Rank* rank = attachment.rank();
+  if (rank == nullptr || rank->phase != slot::Phase::kBeforeInit) return;
+  rank->main_thread = static_cast<pid_t>(syscall(SYS_gettid));
+  rank->phase = slot::Phase::kInInit;
+  FindLanguageBindings();
+  NoteHandlersBeforeInit();
+  StartRecording(*rank);
+}
+
+void LeaveInit(int world_rank, int size, const char* mpi_version) {
+  slot::Rank& rank = *attachment.rank();
+  slot::CopyText(rank.mpi, mpi_version);
+  if (size == 1 && rank.size > 1) {
+    rank.singleton = true;  // It keeps the number that the launcher gave it.
+  } else {
+    rank.rank = world_rank;
+    rank.size = size;
+  }
+  if (rank.init_ns == 0) rank.init_ns = slot::NowNs();
+  rank.phase.Publish(slot::Phase::kRunning);
+  InstallHandlers(attachment);
+  attachment.WakeHelper();
+}
+
+void Withdraw(const char* mpi_version) {
+  if (!Disabled() && slot::ReadPlace().rank == 0) {
+    slot::PrintLine("not watching: this build does not know the ABI of %s",
+                    mpi_version);
+  }
+  tried_to_attach = true;
+  if (slot::Rank* rank = attachment.rank()) rank->abandoned = true;
+}
+
+void EnterFinalize() {
+  attachment.rank()->phase = slot::Phase::kInFinalize;
+  attachment.WakeHelper();
+}
+
+void LeaveFinalize() {
+  attachment.rank()->phase.Publish(slot::Phase::kFinalized);
+  attachment.WakeHelper();
+}
+
+void NoteAbort(int code) {
+  NoteEnding(slot::EndKind::kAbort, code);
+  attachment.Hold(slot::Need::kRecordSaved, kAbortHoldNs);
+}
+
+bool ReducesOverMpi() {
+  const char* how = slot::ReadSetting("MPIWATCH_REDUCE");
+  return how != nullptr && strcasecmp(how, "mpi") == 0 && !Disabled();
+}
+
+}  // namespace mpiwatch::rank

@@ -1,0 +1,83 @@
+#ifndef MPIWATCH_RANK_MESSAGES_H_
+#define MPIWATCH_RANK_MESSAGES_H_
+
+#include <algorithm>
+#include <cstdint>
+
+#include "rank/handle_table.h"
+#include "rank/recorder.h"
+#include "slot/layout.h"
+
+// Messages by peer, and open requests. Peers are world ranks.
+
+namespace mpiwatch::rank {
+
+struct Envelope {
+  uint16_t comm;
+  int32_t peer;
+  int32_t tag;
+  int64_t bytes;
+};
+
+// Null for MPI_PROC_NULL, and where the message cannot be counted.
+inline slot::Peer* FindPeer(slot::Rank& rank, int32_t peer) {
+  if (peer < 0) [[unlikely]] {
+    if (peer != slot::kNoPeer) NoteLimit(rank, slot::Limit::kUncountedMessage);
+    return nullptr;
+  }
+  const int index = ClaimHandle(rank.peer_keys, Handle{1} + peer);
+  if (index != kNotFound) [[likely]]
+    return &rank.peers[index];
+  NoteLimit(rank, slot::Limit::kPeers);
+  return nullptr;
+}
+
+inline void CountSent(slot::Rank& rank, const Envelope& message) {
+  slot::Peer* peer = FindPeer(rank, message.peer);
+  if (peer == nullptr) return;
+  slot::Sent& sent = peer->recent[(Count(peer->sent) + 1) % slot::kRecent];
+  Count<uint32_t>(peer->sent_tags, message.tag);
+  sent.tag = message.tag;
+  sent.bytes = std::min<uint64_t>(message.bytes, UINT32_MAX);
+  sent.comm = message.comm;
+}
+
+inline void CountReceived(slot::Rank& rank, int32_t source, int32_t tag) {
+  slot::Peer* peer = FindPeer(rank, source);
+  if (peer == nullptr) return;
+  Count(peer->received);
+  Count<uint32_t>(peer->received_tags, tag);
+  if (tag == slot::kAnyTag) peer->received_any_tag = true;
+}
+
+// Null if the table is full there.
+inline slot::Request* OpenRequest(const Call& call, Handle handle,
+                                  slot::RequestKind kind,
+                                  const Envelope& message, bool persistent) {
+  slot::Rank& rank = call.rank();
+  const int index = ClaimHandle(rank.request_handles, handle);
+  if (index == kNotFound) [[unlikely]] {
+    NoteLimit(rank, slot::Limit::kRequests);
+    return nullptr;
+  }
+  slot::Request& request = rank.requests[index];
+  request.peer = message.peer;
+  request.tag = message.tag;
+  request.amount = message.bytes;
+  request.waiter = 0;
+  request.call = call.id();
+  request.comm = message.comm;
+  request.kind = kind;
+  request.active = !persistent;
+  request.persistent = persistent;
+  return &request;
+}
+
+inline void CloseRequest(slot::Rank& rank, int index) {
+  rank.requests[index].active = false;
+  if (!rank.requests[index].persistent) rank.request_handles[index].Publish(0);
+}
+
+}  // namespace mpiwatch::rank
+
+#endif  // MPIWATCH_RANK_MESSAGES_H_

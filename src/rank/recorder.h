@@ -1,0 +1,178 @@
+#ifndef MPIWATCH_RANK_RECORDER_H_
+#define MPIWATCH_RANK_RECORDER_H_
+
+#include <cstdint>
+#include <ctime>
+
+#include "slot/layout.h"
+
+// The hot path: a thread's calls, counted and timed with no lock, allocation or
+// system call. Only a thread's first call, and the first from each line of a
+// Fortran program, do more.
+
+namespace mpiwatch::rank {
+
+// Calls are timed in batches. If a batch went by so fast that reading the exact
+// clock would show in the run time, the next uses the kernel's tick clock. That
+// is right on average, and within one tick for a long wait.
+inline constexpr uint32_t kBatchCalls = 64;
+inline constexpr int kSiteCacheSize = 512;
+inline constexpr int kSiteIndexSize = 2048;
+inline constexpr int kTypeCacheSize = 16;
+inline constexpr int kMostAwaited = 16384;
+
+// What only its own thread needs.
+struct Recorder {
+  slot::Thread* thread;
+  slot::Rank* rank;
+  uint32_t batch_left;
+  clockid_t clock;
+  // The thread polls in a tight loop. Polls then read no clock, and whole
+  // batches count as waiting.
+  bool spinning;
+  uint16_t number;  // The index of `thread` plus one.
+  uint16_t last_comm;
+  int64_t batch_began_ns;
+  uint64_t batch_epoch;
+  struct {
+    uintptr_t handle;
+    int64_t bytes;
+  } types[kTypeCacheSize];
+  slot::Site* site_cache[kSiteCacheSize];
+  uint16_t site_index[kSiteIndexSize];
+  uint16_t awaited[kMostAwaited];  // The requests of the current call.
+  // For calls that ignore statuses where we need a message's source.
+  alignas(8) std::byte statuses[32 << 10];
+
+  slot::Shared<bool> in_use;
+  Recorder* next;
+  slot::Thread unseen_thread;  // Stands in once the slot's threads are used up.
+};
+
+extern constinit thread_local Recorder* this_recorder
+    [[gnu::tls_model("initial-exec")]];
+
+// Set once a second thread has called MPI. Until then no update is atomic.
+extern slot::Shared<bool> several_threads [[gnu::visibility("hidden")]];
+
+// From now on, calls are recorded in this slot.
+void StartRecording(slot::Rank& rank);
+void StopRecordingInChild();
+
+void NoteLimit(slot::Rank& rank, slot::Limit limit);
+
+// The slow halves of Call.
+Recorder* FindRecorder(const void* frame);
+slot::Site* CountAtNewSite(Recorder& recorder, slot::CallId id,
+                           const void* frame);
+void BeginBatch(Recorder& recorder);
+void StopSpinning(Recorder& recorder, bool in_poll);
+
+inline uint32_t SiteHash(uint64_t key) {
+  return (key * 0x9e3779b97f4a7c15) >> 40;
+}
+
+// One call, from its wrapper's point of view. It has no destructor: a forced
+// unwind through the wrapper must find nothing to run.
+class Call {
+ public:
+  // False if the call is not recorded: it is inside another, or we are off.
+  [[gnu::always_inline]] bool Begin(slot::CallId id, const void* frame,
+                                    const void* caller_stack) {
+    if (!FindThread(frame)) return false;
+    if (recorder_->spinning) [[unlikely]]
+      StopSpinning(*recorder_, false);
+    thread_->epoch += 1;
+    Enter(id, frame, caller_stack);
+    StartClock();
+    return true;
+  }
+
+  [[gnu::always_inline]] void End() {
+    StopClock();
+    thread_->epoch += 1;
+    thread_->frame = 0;
+  }
+
+  [[gnu::always_inline]] bool BeginPoll(slot::CallId id, const void* frame,
+                                        const void* caller_stack) {
+    if (!FindThread(frame)) return false;
+    Enter(id, frame, caller_stack);
+    if (!recorder_->spinning) StartClock();
+    return true;
+  }
+
+  [[gnu::always_inline]] void EndPoll(bool made_progress) {
+    if (!recorder_->spinning) {
+      StopClock();
+    } else if (made_progress) {
+      StopSpinning(*recorder_, true);
+    }
+    if (made_progress) {
+      thread_->epoch += 2;
+    } else {
+      thread_->failed_polls += 1;
+    }
+    thread_->frame = 0;
+  }
+
+  Recorder& recorder() const { return *recorder_; }
+  slot::Thread& thread() const { return *thread_; }
+  slot::Rank& rank() const { return *recorder_->rank; }
+  slot::CallId id() const { return id_; }
+
+ private:
+  [[gnu::always_inline]] bool FindThread(const void* frame) {
+    recorder_ = this_recorder;
+    if (recorder_ == nullptr || recorder_->thread->frame != 0) [[unlikely]] {
+      recorder_ = FindRecorder(frame);
+      if (recorder_ == nullptr) return false;
+    }
+    thread_ = recorder_->thread;
+    return true;
+  }
+
+  [[gnu::always_inline]] void Enter(slot::CallId id, const void* frame,
+                                    const void* caller_stack) {
+    id_ = id;
+    const uintptr_t address =
+        static_cast<const slot::FrameRecord*>(frame)->return_address;
+    const uint64_t key = slot::SiteKey(address, id);
+    site_ = recorder_->site_cache[SiteHash(key) % kSiteCacheSize];
+    if (site_->key == key) [[likely]] {
+      site_->count += 1;
+    } else {
+      site_ = CountAtNewSite(*recorder_, id, frame);
+    }
+    if (--recorder_->batch_left == 0) [[unlikely]]
+      BeginBatch(*recorder_);
+    thread_->site = site_ - recorder_->rank->sites;
+    thread_->return_address = address;
+    thread_->caller_stack = reinterpret_cast<uintptr_t>(caller_stack);
+    thread_->frame = reinterpret_cast<uintptr_t>(frame);
+  }
+
+  [[gnu::always_inline]] int64_t Now() const {
+    timespec now;
+    clock_gettime(recorder_->clock, &now);
+    return now.tv_sec * slot::kSecondNs + now.tv_nsec;
+  }
+
+  [[gnu::always_inline]] void StartClock() { thread_->entered_ns = Now(); }
+
+  [[gnu::always_inline]] void StopClock() {
+    const int64_t ns = Now() - thread_->entered_ns;
+    thread_->entered_ns = 0;
+    site_->ns += ns;
+    thread_->wait_ns += ns;
+  }
+
+  Recorder* recorder_;
+  slot::Thread* thread_;
+  slot::Site* site_;
+  slot::CallId id_;
+};
+
+}  // namespace mpiwatch::rank
+
+#endif  // MPIWATCH_RANK_RECORDER_H_

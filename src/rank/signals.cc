@@ -1,0 +1,149 @@
+#include "rank/signals.h"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+
+#include "slot/environment.h"
+
+namespace mpiwatch::rank {
+namespace {
+
+constexpr int kFaults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+constexpr int kRequestsToEnd[] = {SIGTERM, SIGINT, SIGHUP, SIGXCPU};
+constexpr size_t kSignalStackBytes = 256 << 10;
+
+slot::Attachment* watched;
+int report_signal;
+struct sigaction earlier[NSIG];
+bool program_handles_segv;
+// The program has lived through a fault, as Java and Julia do all the time.
+slot::Shared<bool> survives_faults;
+
+bool IsFault(int number) {
+  return std::ranges::find(kFaults, number) != std::end(kFaults);
+}
+bool IsFunction(const struct sigaction& action) {
+  return action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
+}
+
+void Handle(int number, siginfo_t* info, void* context);
+
+bool StillInstalled(int number) {
+  struct sigaction current;
+  return sigaction(number, nullptr, &current) == 0 &&
+         current.sa_sigaction == Handle;
+}
+
+// True if this signal is the first sign of the end.
+bool NoteEnding(int number, const siginfo_t& info, const ucontext_t& context) {
+  slot::Ending* ending = watched->BeginEnding(number);
+  if (ending == nullptr) return false;
+  const bool sent = info.si_code <= 0;
+  const bool fault = IsFault(number) && (!sent || info.si_pid == getpid());
+  if (sent && !fault) ending->sender = info.si_pid;
+  if (!sent) ending->fault_address = reinterpret_cast<uintptr_t>(info.si_addr);
+  const bool cheaply = fault && survives_faults;
+  ending->stack = slot::CopyStack(
+      ending->tid, slot::InterruptedRegisters(context), ending->stack_bytes,
+      cheaply ? 4096 : sizeof ending->stack_bytes);
+  ending->kind.Publish(fault ? slot::EndKind::kFault : slot::EndKind::kSignal);
+  if (fault) survives_faults = true;  // Or it will not matter.
+  if (!cheaply) watched->Hold(slot::Need::kRecordSaved, slot::kSignalHoldNs);
+  return true;
+}
+
+void CallEarlierHandler(int number, siginfo_t* info, void* context) {
+  const struct sigaction action = earlier[number];
+  if ((action.sa_flags & SA_RESETHAND) != 0) signal(number, SIG_DFL);
+  if ((action.sa_flags & SA_SIGINFO) != 0) {
+    action.sa_sigaction(number, info, context);
+  } else {
+    action.sa_handler(number);
+  }
+}
+
+void Handle(int number, siginfo_t* info, void* context) {
+  const int saved_errno = errno;
+  slot::Rank* rank = watched->rank();
+  const bool in_rank = rank != nullptr && rank->pid == getpid();
+  const bool asks_for_report = in_rank && number == report_signal;
+  bool noted = false;
+  if (asks_for_report) {
+    rank->mailbox.reports_asked.AddAtomically(1);
+    watched->WakeHelper();
+  } else if (in_rank) {
+    noted = NoteEnding(number, *info, *static_cast<ucontext_t*>(context));
+  }
+  errno = saved_errno;
+
+  if (IsFunction(earlier[number])) {
+    CallEarlierHandler(number, info, context);
+    // A handler that means to die resets the signal. This one mended the fault.
+    if (noted && IsFault(number) && number != SIGABRT &&
+        StillInstalled(number)) {
+      rank->ending.kind.Replace(slot::EndKind::kFault, slot::EndKind::kNone);
+    }
+  } else if (!asks_for_report && StillInstalled(number)) {
+    // If we are not installed, a later handler chained to us, where without us
+    // it would have found SIG_DFL and called nothing.
+    signal(number, SIG_DFL);
+    raise(number);
+  }
+  errno = saved_errno;
+}
+
+void Install(int number, int more_flags) {
+  struct sigaction action = {};
+  sigaction(number, nullptr, &action);
+  if (action.sa_sigaction == Handle ||
+      (action.sa_handler == SIG_IGN && number != report_signal))
+    return;
+  earlier[number] = action;
+  // The earlier handler runs inside ours, so it gets its own mask and flags.
+  if (!IsFunction(action)) action.sa_flags = SA_RESTART;
+  action.sa_flags = (action.sa_flags & ~SA_RESETHAND) | SA_SIGINFO | more_flags;
+  action.sa_sigaction = Handle;
+  sigaction(number, &action, nullptr);
+}
+
+// Lets us see a stack overflow of the main thread.
+void ProvideSignalStack() {
+  stack_t stack = {};
+  if (sigaltstack(nullptr, &stack) != 0 || (stack.ss_flags & SS_DISABLE) == 0)
+    return;
+  void* memory = mmap(nullptr, kSignalStackBytes, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+  if (memory == MAP_FAILED) return;
+  stack = {memory, 0, kSignalStackBytes};
+  sigaltstack(&stack, nullptr);
+}
+
+}  // namespace
+
+void NoteHandlersBeforeInit() {
+  struct sigaction action = {};
+  sigaction(SIGSEGV, nullptr, &action);
+  // A plain handler, such as gfortran's, can only print and die. A runtime that
+  // mends faults needs their address, and relies on the stack that it chose.
+  program_handles_segv =
+      IsFunction(action) && (action.sa_flags & SA_SIGINFO) != 0;
+}
+
+void InstallHandlers(slot::Attachment& attachment) {
+  if (watched != nullptr) return;
+  watched = &attachment;
+  report_signal = slot::ParseReportSignal(slot::ReadSetting("MPIWATCH_SIGNAL"));
+  if (!program_handles_segv) ProvideSignalStack();
+  for (const int number : kFaults)
+    Install(number,
+            number == SIGSEGV && !program_handles_segv ? SA_ONSTACK : 0);
+  for (const int number : kRequestsToEnd) Install(number, 0);
+  if (report_signal != 0) Install(report_signal, 0);
+}
+
+}  // namespace mpiwatch::rank

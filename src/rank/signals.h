@@ -1,0 +1,19 @@
+#ifndef MPIWATCH_RANK_SIGNALS_H_
+#define MPIWATCH_RANK_SIGNALS_H_
+
+#include "slot/attachment.h"
+
+// Handlers that note a rank's end, give the helper a moment to save it, and
+// then do what would have happened without them.
+
+namespace mpiwatch::rank {
+
+// So that we can tell the program's handlers from those of MPI.
+void NoteHandlersBeforeInit();
+
+// After MPI_Init: Open MPI installs its crash handlers only where none is.
+void InstallHandlers(slot::Attachment& attachment);
+
+}  // namespace mpiwatch::rank
+
+#endif  // MPIWATCH_RANK_SIGNALS_H_

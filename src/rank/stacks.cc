@@ -1,0 +1,135 @@
+#include "rank/stacks.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <ctime>
+
+#include "slot/inspection.h"
+
+namespace mpiwatch::rank {
+namespace {
+
+// Ignored by default, so it stays harmless if the program resets its handlers.
+constexpr int kStackSignal = SIGURG;
+constexpr int64_t kSignalPatienceNs = 150 * slot::kMillisecondNs;
+constexpr int kTriesBetweenPolls = 8;
+
+enum : uint32_t { kIdle, kAsked, kCopying, kCopied };
+slot::Futex stage;
+slot::InspectedThread* asked_thread;
+slot::Inspection* asked_inspection;
+
+// It only copies memory. Unwinding takes locks that the thread may hold.
+void CopyOwnStack(int, siginfo_t* info, void* context) {
+  const int saved_errno = errno;
+  uint32_t expected = kAsked;
+  if (info->si_code == SI_TIMER &&
+      info->si_value.sival_int == syscall(SYS_gettid) &&
+      stage.compare_exchange_strong(expected, kCopying)) {
+    if (asked_thread->tid == info->si_value.sival_int) {
+      const slot::Registers registers =
+          slot::InterruptedRegisters(*static_cast<ucontext_t*>(context));
+      asked_thread->interrupted =
+          slot::CopyStack(asked_thread->tid, registers, *asked_inspection);
+    }
+    stage = kCopied;
+    slot::Wake(stage);
+  }
+  errno = saved_errno;
+}
+
+bool OwnStackSignal() {
+  struct sigaction action = {};
+  sigaction(kStackSignal, nullptr, &action);
+  if (action.sa_sigaction == CopyOwnStack) return true;
+  if (action.sa_handler != SIG_DFL) return false;
+  action.sa_sigaction = CopyOwnStack;
+  action.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
+  sigfillset(&action.sa_mask);
+  return sigaction(kStackSignal, &action, nullptr) == 0;
+}
+
+// A plain signal could land just as the thread goes to sleep, and cut that
+// short. A timer on the thread's CPU clock fires only while it runs, and since
+// Linux 5.9 on x86-64, only on its way back to user mode.
+void AskRunningThread(slot::InspectedThread& thread,
+                      slot::Inspection& inspection) {
+  if (!OwnStackSignal()) return;
+  sigevent event = {};
+  event.sigev_notify = SIGEV_THREAD_ID;
+  event.sigev_signo = kStackSignal;
+  event.sigev_value.sival_int = thread.tid;
+  event._sigev_un._tid = thread.tid;
+  const auto cpu_clock =
+      static_cast<clockid_t>(~static_cast<unsigned>(thread.tid) << 3 | 6);
+  int timer = 0;
+  if (syscall(SYS_timer_create, cpu_clock, &event, &timer) != 0) return;
+  asked_thread = &thread;
+  asked_inspection = &inspection;
+  stage = kAsked;
+  // Long enough that arming the timer does not fire it at once.
+  const itimerspec soon = {{0, 0}, {0, slot::kMillisecondNs / 2}};
+  syscall(SYS_timer_settime, timer, 0, &soon, nullptr);
+  slot::Sleep(stage, kAsked, kSignalPatienceNs);
+  syscall(SYS_timer_delete, timer);
+  for (uint32_t seen = kAsked; !stage.compare_exchange_strong(seen, kIdle);) {
+    if (seen != kCopying) continue;
+    slot::Sleep(stage, kCopying, slot::kMillisecondNs);
+    seen = kCopied;
+  }
+}
+
+// The frames above a wrapper stay as they are while the thread is in the call.
+bool CopyFromWrapper(const slot::Thread& recorded,
+                     slot::InspectedThread& thread,
+                     slot::Inspection& inspection) {
+  const uintptr_t frame = recorded.frame;
+  const uintptr_t caller_stack = recorded.caller_stack;
+  slot::FrameRecord record = {};
+  if (frame == 0 ||
+      slot::CopyMemory(thread.tid, frame, &record, sizeof record) !=
+          sizeof record ||
+      record.return_address != recorded.return_address) {
+    return false;
+  }
+  thread.wrapped = slot::CopyStack(
+      thread.tid, {record.return_address, caller_stack, record.caller_frame, 0},
+      inspection);
+  return true;
+}
+
+void Inspect(const slot::Rank& rank, slot::InspectedThread& thread,
+             slot::Inspection& inspection) {
+  const slot::Thread* recorded =
+      std::ranges::find_if(rank.threads, [&](const slot::Thread& candidate) {
+        return candidate.tid == thread.tid;
+      });
+  bool wrapped = false;
+  if (thread.wants_stack && recorded != std::end(rank.threads)) {
+    for (int i = 0; i < kTriesBetweenPolls && !wrapped; ++i)
+      wrapped = CopyFromWrapper(*recorded, thread, inspection);
+  }
+  slot::InspectBlockedThread(thread, inspection);
+  if (thread.wants_stack && thread.may_signal && !wrapped &&
+      thread.call.state == slot::SystemCall::State::kRunning) {
+    AskRunningThread(thread, inspection);
+    if (thread.interrupted.bytes == 0)
+      slot::InspectBlockedThread(thread, inspection);
+  }
+}
+
+}  // namespace
+
+void InspectThreads(slot::Rank& rank) {
+  slot::Inspection& inspection = rank.mailbox.inspection;
+  for (int i = 0; i < std::min(inspection.count, slot::kMostInspectedThreads);
+       ++i) {
+    Inspect(rank, inspection.threads[i], inspection);
+  }
+}
+
+}  // namespace mpiwatch::rank

@@ -1,0 +1,72 @@
+#include "rank/watcher.h"
+
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "rank/stacks.h"
+#include "slot/spawn.h"
+
+namespace mpiwatch::rank {
+namespace {
+
+constexpr int64_t kHelperCheckNs = 2 * slot::kSecondNs;
+constexpr size_t kStackBytes = 1 << 20;
+constexpr unsigned kCloseRangeUnshare = 2;
+
+// With a table of its own, the watcher never takes a descriptor number that the
+// program expects, and its stderr stays the job's if the program reuses 2.
+void LeaveDescriptorTable() {
+  if (!slot::CloseDescriptorsFrom(STDERR_FILENO + 1, kCloseRangeUnshare))
+    return;
+  close(STDIN_FILENO);
+  close(STDOUT_FILENO);
+}
+
+void* Watch(void* argument) {
+  auto& attachment = *static_cast<slot::Attachment*>(argument);
+  slot::Rank& rank = *attachment.rank();
+  slot::Mailbox& mailbox = rank.mailbox;
+  LeaveDescriptorTable();
+  pthread_setname_np(pthread_self(), "mpiwatch");
+  rank.watcher = static_cast<pid_t>(syscall(SYS_gettid));
+  for (;;) {
+    slot::Sleep(mailbox.orders, 0, kHelperCheckNs);
+    const uint32_t orders = mailbox.orders.load();
+    if (rank.abandoned || (orders & slot::kStopWatcher) != 0) break;
+    if (orders == 0 && !attachment.CheckHelper()) break;
+    attachment.ServePrintOrder();
+    if ((orders & slot::kInspect) != 0) {
+      InspectThreads(rank);
+      mailbox.orders.fetch_and(~slot::kInspect);
+      attachment.WakeHelper();
+    }
+    if ((orders & slot::kEndRank) != 0) _exit(slot::kEndedByUsStatus);
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+void StartWatcher(slot::Attachment& attachment) {
+  // The thread inherits this mask, so it takes none of the program's signals.
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  pthread_attr_t small_stack;
+  pthread_attr_init(&small_stack);
+  pthread_attr_setstacksize(&small_stack, kStackBytes);
+  pthread_t thread;
+  // Large thread-local arrays of the program need the default stack.
+  if (pthread_create(&thread, &small_stack, Watch, &attachment) == 0 ||
+      pthread_create(&thread, nullptr, Watch, &attachment) == 0) {
+    pthread_detach(thread);
+  }
+  pthread_attr_destroy(&small_stack);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+}  // namespace mpiwatch::rank

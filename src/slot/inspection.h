@@ -1,0 +1,73 @@
+#ifndef MPIWATCH_SLOT_INSPECTION_H_
+#define MPIWATCH_SLOT_INSPECTION_H_
+
+#include <sys/types.h>
+
+#include <cstddef>
+#include <cstdint>
+
+#include "slot/machine.h"
+
+// Looking at a thread without disturbing it. The kernel may allow this only to
+// the process itself or an ancestor, so the helper asks the rank's watcher.
+
+namespace mpiwatch::slot {
+
+inline constexpr int kMostInspectedThreads = 12;
+inline constexpr size_t kMostStackBytes = 64 << 10;
+inline constexpr size_t kStackArenaBytes = 192 << 10;
+
+struct SystemCall {
+  enum class State : int32_t { kUnreadable, kRunning, kInCall, kInFault };
+  State state;
+  int32_t number;
+  uint64_t arguments[6];
+  Registers registers;
+  char path[512];  // What its descriptor or path argument names.
+};
+
+// The top of a stack. The helper unwinds it, so that no unwinder, with its
+// locks and descriptors, is ever loaded into the application.
+struct StackCopy {
+  Registers registers;
+  uintptr_t address;  // Of the first byte.
+  uint32_t offset;    // Into the arena that holds the bytes.
+  uint32_t bytes;
+};
+
+struct InspectedThread {
+  pid_t pid;
+  pid_t tid;
+  bool wants_stack;
+  bool may_signal;
+  SystemCall call;
+  StackCopy interrupted;  // From where the thread is.
+  StackCopy wrapped;      // From the MPI call that it is in.
+};
+
+struct Inspection {
+  int32_t count;
+  uint32_t arena_used;
+  InspectedThread threads[kMostInspectedThreads];
+  std::byte arena[kStackArenaBytes];
+};
+
+void ReadSystemCall(pid_t pid, pid_t tid, SystemCall& call);
+
+// Copies until `most_bytes` or unmapped memory, and cannot fault. Like the
+// functions below, it is safe in a signal handler.
+size_t CopyMemory(pid_t pid, uintptr_t address, void* to, size_t most_bytes);
+
+StackCopy CopyStack(pid_t pid, const Registers& registers, std::byte* to,
+                    size_t most_bytes);
+
+// The same, into the inspection's arena.
+StackCopy CopyStack(pid_t pid, const Registers& registers,
+                    Inspection& inspection);
+
+// Fills in a thread's call, and its stack if it is blocked.
+void InspectBlockedThread(InspectedThread& thread, Inspection& inspection);
+
+}  // namespace mpiwatch::slot
+
+#endif  // MPIWATCH_SLOT_INSPECTION_H_

@@ -1,0 +1,265 @@
+#ifndef MPIWATCH_SLOT_LAYOUT_H_
+#define MPIWATCH_SLOT_LAYOUT_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "slot/calls.h"
+#include "slot/identity.h"
+#include "slot/inspection.h"
+#include "slot/shared.h"
+
+// A rank's shared memory. The rank writes it without locks, so the helper may
+// see it half updated, and trusts no index in it. Both come from one build:
+// this layout is no promise to users.
+
+namespace mpiwatch::slot {
+
+inline constexpr int kMostThreads = 64;
+inline constexpr int kMostSites = 4096;
+inline constexpr int kMostComms = 1024;
+inline constexpr int kMostGroups = 512;
+inline constexpr int kMostRuns = 4096;
+inline constexpr int kMostRequests = 8192;
+inline constexpr int kMostPeers = 1024;
+inline constexpr int kRecent = 4;  // Tags by peer, collectives by communicator.
+
+inline constexpr int32_t kAnyPeer = -1;
+inline constexpr int32_t kUnknownPeer = -2;
+inline constexpr int32_t kNoPeer = -3;  // MPI_PROC_NULL, or no such operation.
+inline constexpr int32_t kAnyTag = -1;
+inline constexpr int32_t kNoRoot = -1;
+inline constexpr uint64_t kWorldId = 1;
+inline constexpr uint16_t kUntrackedComm = 0;  // An index into `comms`.
+
+// The first kCallCount sites have no address: they take what does not fit.
+struct Site {
+  Shared<uint64_t> key;
+  Shared<uint64_t> count;
+  Shared<int64_t> ns;
+  // In a language binding: from the wrapper's frame to the next return address.
+  uint32_t caller_offset;
+};
+
+inline constexpr int kSiteCallShift = 52;
+inline constexpr uint64_t kSiteInBinding = uint64_t{1} << 63;
+constexpr uint64_t SiteKey(uintptr_t address, CallId call) {
+  return address | uint64_t{call} << kSiteCallShift;
+}
+constexpr uintptr_t SiteAddress(uint64_t key) {
+  return key & ((uint64_t{1} << kSiteCallShift) - 1);
+}
+constexpr CallId SiteCall(uint64_t key) {
+  return (key & ~kSiteInBinding) >> kSiteCallShift;
+}
+
+struct Message {
+  Shared<int32_t> peer;
+  Shared<int32_t> tag;
+  Shared<int64_t> bytes;
+};
+
+// The fields below `site` hold only what the latest call's kind defines.
+struct alignas(64) Thread {
+  // The wrapper's frame pointer while the thread is in a call, else 0.
+  Shared<uintptr_t> frame;
+  Shared<uintptr_t> caller_stack;
+  Shared<uintptr_t> return_address;
+  // Grows by two for each call. A failed poll leaves it alone.
+  Shared<uint64_t> epoch;
+  Shared<uint64_t> failed_polls;
+  Shared<int64_t> entered_ns;  // 0 if the current call is not timed.
+  Shared<int64_t> wait_ns;
+  Shared<int32_t> tid;  // 0 once the thread has ended.
+  Shared<uint16_t> site;
+  Shared<uint16_t> comm;
+  Message send;
+  Message receive;
+};
+
+// World ranks first, first + stride, ... stand at `position` of a group
+// onwards.
+struct Run {
+  int32_t position;
+  int32_t first;
+  int32_t stride;
+  int32_t count;
+};
+
+// Groups are shared between communicators and never freed. Group 0 is unknown.
+struct Group {
+  Shared<uint64_t> hash;
+  uint32_t first_run;
+  uint32_t runs;
+  int32_t size;
+};
+
+struct Collective {
+  Shared<CallId> call;
+  Shared<int32_t> root;  // Within the communicator.
+};
+
+// A communicator, window, file or persistent collective.
+struct Comm {
+  Shared<uint64_t> id;  // The same on all members. 0 if the entry is free.
+  Shared<uint64_t> entered;
+  Collective recent[kRecent];  // Collective n is at n % kRecent.
+  Shared<uint16_t> local_group;
+  Shared<uint16_t> peer_group;  // Differs on an intercommunicator.
+  char name[76];
+};
+
+enum class RequestKind : uint8_t {
+  kOther,
+  kSend,
+  kReceive,
+  kCollective,
+  kLock
+};
+
+struct Request {
+  Shared<int32_t> peer;
+  Shared<int32_t> tag;
+  Shared<int64_t> amount;  // Bytes, or a collective's number.
+  // A thread waits for it as long as that thread's epoch is still this one.
+  Shared<uint32_t> waiter_epoch;
+  Shared<uint16_t> waiter;  // The thread's index plus one.
+  Shared<CallId> call;
+  Shared<uint16_t> comm;
+  Shared<RequestKind> kind;
+  Shared<bool> active;
+  Shared<bool> persistent;
+};
+
+struct Sent {
+  Shared<int32_t> tag;
+  Shared<uint32_t> bytes;  // Saturated.
+  Shared<uint16_t> comm;
+};
+
+struct Peer {
+  Shared<uint32_t> sent;
+  Shared<uint32_t> received;
+  // Sums, whose difference tells which messages have not been received.
+  Shared<uint32_t> sent_tags;
+  Shared<uint32_t> received_tags;
+  Shared<bool> received_any_tag;
+  Sent recent[kRecent];  // Message n is at n % kRecent.
+};
+
+enum class Limit {
+  kThreads,
+  kSites,
+  kComms,
+  kRequests,
+  kPeers,
+  kUncountedMessage,
+  kCount
+};
+
+enum class Phase : uint32_t {
+  kBeforeInit,
+  kInInit,
+  kRunning,
+  kInFinalize,
+  kFinalized
+};
+
+enum class EndKind : uint32_t {
+  kNone,
+  kWriting,
+  kExit,
+  kAbort,
+  kFault,
+  kSignal,
+  kEndedByUs,
+  kNotStarted
+};
+
+// The first sign of the rank's end. A rank that survives it starts afresh.
+struct Ending {
+  Shared<EndKind> kind;
+  int32_t code;
+  pid_t tid;
+  pid_t sender;  // Of a signal, or 0.
+  int64_t unix_ns;
+  uintptr_t fault_address;
+  char detail[512];
+  StackCopy stack;
+  std::byte stack_bytes[kMostStackBytes];
+};
+
+// The helper sets a bit, and the watcher clears it when that is done.
+enum Order : uint32_t {
+  kInspect = 1,
+  kPrint = 2,
+  kEndRank = 4,
+  kStopWatcher = 8,
+};
+
+// What a rank that holds still waits for the helper to do.
+enum class Need : uint32_t { kRecordSaved, kJobReported, kRecordExported };
+
+struct Mailbox {
+  Shared<pid_t> helper;  // Set once the helper has taken the slot up.
+  Shared<bool> speaks_for_node;
+  Shared<bool> dismissed;  // The helper has done its work and gone.
+  Futex orders;
+  Shared<Need> need;
+  Futex holds_begun;
+  Futex holds_released;
+  Shared<uint32_t> reports_asked;
+  Inspection inspection;
+  char message[8192];
+};
+
+inline constexpr uint64_t kRankMagic = 0x6d70'6977'6174'6301;
+
+// With MPIWATCH_REDUCE=mpi: files beside the slots, with one record a line.
+inline constexpr char kExportedRecordFile[] = "exported";
+inline constexpr char kGatheredRecordsFile[] = "gathered";
+
+struct Rank {
+  Shared<uint64_t> magic;  // Set last.
+  pid_t pid;
+  Shared<pid_t> watcher;
+  Shared<pid_t> main_thread;  // The one that called MPI_Init.
+  bool task;                  // The process is `mpiwatch exec`.
+  // The rank is not watched after all: its helper was killed, or its MPI is
+  // one that we do not know.
+  Shared<bool> abandoned;
+  Shared<int32_t> rank;
+  Shared<int32_t> size;
+  Shared<bool> singleton;
+  Shared<Phase> phase;
+  Shared<int64_t> init_ns;      // When MPI_Init returned.
+  Shared<uint32_t> limits_hit;  // A bit for each Limit.
+  Shared<int32_t> timeout_ms;   // 0: the job's. Negative: no hang detection.
+  Job job;
+  char mpi[128];
+  char task_name[64];
+
+  Thread threads[kMostThreads];
+  Shared<uint32_t> sites_used;
+  Site sites[kMostSites];
+  Comm comms[kMostComms];
+  Group groups[kMostGroups];
+  Run runs[kMostRuns];
+  Shared<uintptr_t> request_handles[kMostRequests];  // 0 if the entry is free.
+  Request requests[kMostRequests];
+  Shared<uintptr_t> peer_keys[kMostPeers];  // The world rank plus one.
+  Peer peers[kMostPeers];
+
+  Ending ending;
+  Mailbox mailbox;
+};
+
+static_assert(sizeof(Rank) < 1100 << 10);
+static_assert(kCallCount < 1 << (63 - kSiteCallShift));
+
+// The world rank at a position of a group, or kUnknownPeer.
+int32_t WorldRank(const Rank& rank, uint16_t group, int32_t position);
+
+}  // namespace mpiwatch::slot
+
+#endif  // MPIWATCH_SLOT_LAYOUT_H_
