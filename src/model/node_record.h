@@ -66,11 +66,12 @@ struct RankRecord {
   int last_site = -1;     // Its latest call: an index into NodeRecord::sites.
   // Set by the program for this phase. Negative: hang detection is paused.
   double timeout_s = 0;
+  std::string uncaught;  // The type of a Python exception that ended it.
   RankUsage usage;
   std::optional<Standstill> standstill;  // Only in records with stacks.
   std::optional<Ending> ending;
   MPIWATCH_FIELDS(rank, pid, phase, role, progress, still_s, stopped_s,
-                  last_site, timeout_s, usage, standstill, ending)
+                  last_site, timeout_s, uncaught, usage, standstill, ending)
 };
 
 // Summed over the node's ranks. `where` is empty for calls past the site table.
@@ -113,10 +114,12 @@ struct NodeRecord {
   double elapsed_s = 0;   // Since MPI_Init; before that, since the first rank.
   double interval_s = 0;  // The next record is due within this time.
   double longest_ordinary_wait_s = 0;
+  double timeout_s = 0;    // As raised for that wait.
   bool done = false;       // The node's ranks have finalized or are gone.
   bool abandoned = false;  // Its helper was killed, so it is no longer watched.
   // Set by the reader: for how long the record has not changed.
   double silent_s = 0;
+  bool unanswered = false;  // Likewise: it was asked, and did not answer.
 
   std::vector<RankRecord> ranks;  // Sorted.
   std::vector<CallSite> sites;
@@ -129,8 +132,9 @@ struct NodeRecord {
   MPIWATCH_FIELDS(job_id, name, host, key, addresses, program, mpi, job_size,
                   tasks, singletons, sequence, requests_answered, unix_time,
                   elapsed_s, interval_s, longest_ordinary_wait_s, done,
-                  abandoned, silent_s, ranks, sites, stacks, communicators,
-                  stuck_connections, regions, usage, limits_hit)
+                  abandoned, silent_s, unanswered, timeout_s, ranks, sites,
+                  stacks, communicators, stuck_connections, regions, usage,
+                  limits_hit)
 };
 
 // Lookups that tolerate the indices of a damaged record: null if out of range.

@@ -83,6 +83,11 @@ struct Blocked {
                   holder_rank)
 };
 
+inline bool IsOnFile(const std::optional<Blocked>& blocked) {
+  return blocked && (blocked->kind == BlockKind::kFile ||
+                     blocked->kind == BlockKind::kLock);
+}
+
 struct ThreadState {
   std::string name;   // Empty for the main thread.
   bool busy = false;  // Running, or waiting for a CPU, most of the time.
@@ -105,7 +110,10 @@ struct Traffic {
   uint32_t sent = 0;                   // Sends begun.
   uint32_t received = 0;               // Receives completed.
   std::vector<SentMessage> last_sent;  // Newest first.
-  MPIWATCH_FIELDS(peer, sent, received, last_sent)
+  // Sums of the tags. The second is missing after a receive of any tag.
+  uint32_t sent_tags = 0;
+  std::optional<uint32_t> received_tags;
+  MPIWATCH_FIELDS(peer, sent, received, last_sent, sent_tags, received_tags)
 };
 
 struct CollectiveCall {

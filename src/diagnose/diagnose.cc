@@ -1,0 +1,224 @@
+#include "diagnose/diagnose.h"
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+
+#include "absl/strings/str_cat.h"
+#include "diagnose/ending.h"
+#include "diagnose/hang.h"
+#include "diagnose/hang_rules.h"
+#include "diagnose/slow.h"
+#include "model/host_list.h"
+#include "model/words.h"
+
+namespace mpiwatch {
+namespace {
+
+constexpr size_t kMostStalls = 8;
+constexpr double kLeastStandstillSeconds = 2;
+
+// At a kill or a query, a standstill counts once it is far from usual.
+double ShortTimeout(const JobView& job) {
+  double usual_s = 0;
+  for (const NodeRecord& node : job.nodes)
+    usual_s = std::max(usual_s, node.longest_ordinary_wait_s);
+  return std::min(job.timeout_s,
+                  std::max(kLeastStandstillSeconds, 5 * usual_s));
+}
+
+bool HasMovedOn(const JobView& job, const Stall& stall) {
+  for (const NodeRecord& node : job.nodes) {
+    const auto rank = std::ranges::lower_bound(node.ranks, stall.witness, {},
+                                               &RankRecord::rank);
+    if (rank != node.ranks.end() && rank->rank == stall.witness)
+      return rank->progress != stall.witness_progress;
+  }
+  return false;
+}
+
+bool IsCritical(const Stall& stall) {
+  return !stall.findings.empty() &&
+         stall.findings[0].severity == Severity::kCritical;
+}
+
+// Brings the job's stalls up to date. Returns a standstill that is none of
+// them.
+std::optional<Stall> TrackStalls(JobView& job, Outcome outcome) {
+  Stall* open = !job.stalls.empty() && !job.stalls.back().over
+                    ? &job.stalls.back()
+                    : nullptr;
+  if (open != nullptr) {
+    open->seconds = std::max(open->seconds, job.elapsed_s - open->onset_s);
+    open->over = outcome == Outcome::kCompleted || HasMovedOn(job, *open);
+    if (open->over) open = nullptr;
+  }
+  // Killing a job that was declared hung adds nothing to know.
+  if (outcome == Outcome::kCompleted || outcome == Outcome::kCrashed ||
+      (open != nullptr && outcome != Outcome::kRunning))
+    return std::nullopt;
+
+  std::optional<Stall> found = FindHang(job, job.timeout_s);
+  if (found && IsCritical(*found)) {
+    if (open != nullptr) found->onset_s = open->onset_s;
+    (open != nullptr ? *open : job.stalls.emplace_back()) = *std::move(found);
+    if (job.stalls.size() > kMostStalls) job.stalls.erase(job.stalls.begin());
+    return std::nullopt;
+  }
+  if (open != nullptr) return std::nullopt;
+  if (!found &&
+      (outcome == Outcome::kTerminated || job.occasion == Occasion::kQuery))
+    found = FindHang(job, ShortTimeout(job));
+  if (found && outcome == Outcome::kRunning) {
+    for (Finding& finding : found->findings)
+      finding.severity = Severity::kWarning;
+  }
+  return found;
+}
+
+// One finding for each kind of stall from which the job moved on.
+void AddPastStalls(const JobView& job, std::vector<Finding>& findings) {
+  std::set<Kind> seen;
+  for (auto stall = job.stalls.rbegin(); stall != job.stalls.rend(); ++stall) {
+    if (!stall->over || stall->findings.empty() ||
+        !seen.insert(stall->findings[0].kind).second)
+      continue;
+    Finding finding = stall->findings[0];
+    finding.lost_s = 0;
+    for (const Stall& other : job.stalls) {
+      if (other.over && !other.findings.empty() &&
+          other.findings[0].kind == finding.kind)
+        finding.lost_s += other.seconds;
+    }
+    finding.severity = finding.lost_s >= job.elapsed_s / 10 ? Severity::kWarning
+                                                            : Severity::kNote;
+    finding.node_at_fault = false;
+    finding.evidence.insert(finding.evidence.begin(),
+                            absl::StrCat("At the time: ", finding.summary));
+    finding.summary =
+        absl::StrCat("The job stood still for about ", Duration(finding.lost_s),
+                     ", and then moved on.");
+    finding.title = "it stood still for a while, and moved on";
+    if (finding.kind != Kind::kRankStuck) {
+      finding.paste.clear();
+      finding.advice =
+          "Nothing need be done now. If it happens again, send this report to "
+          "support.";
+    }
+    findings.push_back(std::move(finding));
+  }
+}
+
+std::string Verdict(const Report& report, int signal_number) {
+  const JobView& job = report.job;
+  const std::string after = Duration(job.elapsed_s);
+  std::string what;
+  switch (report.outcome) {
+    case Outcome::kRunning:
+      what = absl::StrCat("has run for ", after);
+      break;
+    case Outcome::kCompleted:
+      what = absl::StrCat("completed in ", after);
+      break;
+    case Outcome::kHung:
+      what = job.stalls.back().onset_s < 0.5
+                 ? "HUNG at its start"
+                 : absl::StrCat("HUNG ", Duration(job.stalls.back().onset_s),
+                                " after it started");
+      break;
+    case Outcome::kTerminated:
+      what = absl::StrCat(
+          "was TERMINATED",
+          signal_number > 0 ? " by " + SignalName(signal_number) : "",
+          " after ", after);
+      break;
+    case Outcome::kCrashed:
+      what =
+          absl::StrCat("CRASHED after ", Duration(report.findings[0].onset_s));
+      break;
+  }
+  std::set<std::string> nodes;
+  for (const NodeRecord& node : job.nodes) nodes.insert(node.name);
+  const std::string size =
+      nodes.empty()
+          ? ""
+          : absl::StrCat(" (",
+                         job.watched_ranks < job.ranks
+                             ? absl::StrCat(job.watched_ranks, " of ")
+                             : "",
+                         Count(job.ranks, job.nodes[0].tasks ? "task" : "rank"),
+                         " on ", Count(std::ssize(nodes), "node"), ")");
+  const std::string why =
+      HasProblem(report) || (nodes.empty() && !report.findings.empty())
+          ? report.findings[0].title
+      : report.outcome == Outcome::kTerminated
+          ? "no hang or slow node was found"
+      : report.findings.empty()
+          ? "no problem found"
+          : absl::StrCat("no problem found, ",
+                         Count(std::ssize(report.findings), "note"));
+  return Printable(absl::StrCat("job ", job.id, " ", what, size, ": ", why));
+}
+
+std::string Exclude(const std::vector<Finding>& findings) {
+  std::vector<std::string> nodes;
+  for (const Finding& finding : findings) {
+    const bool counts = &finding == &findings[0]
+                            ? finding.severity != Severity::kNote
+                            : finding.severity == Severity::kCritical;
+    if (counts && finding.node_at_fault)
+      nodes.insert(nodes.end(), finding.nodes.begin(), finding.nodes.end());
+  }
+  return FormatHosts(std::move(nodes));
+}
+
+}  // namespace
+
+Report Diagnose(JobView job) {
+  JobEnding ending = JudgeEnding(job);
+  const std::optional<Stall> passing = TrackStalls(job, ending.outcome);
+  const bool hung = !job.stalls.empty() && !job.stalls.back().over;
+  const Stall* standstill = hung      ? &job.stalls.back()
+                            : passing ? &*passing
+                                      : nullptr;
+
+  Report report = {.outcome = hung ? Outcome::kHung : ending.outcome};
+  std::vector<Finding>& findings = report.findings;
+  if (!hung || ending.outcome == Outcome::kRunning)
+    findings = std::move(ending.findings);
+  if (standstill != nullptr) {
+    findings.insert(findings.end(), standstill->findings.begin(),
+                    standstill->findings.end());
+    report.waits = standstill->waits;
+  } else if (ending.outcome == Outcome::kTerminated) {
+    findings = FindLostNodes(job);
+  }
+  if (job.nodes.empty()) findings.push_back(NoRankSeen(job));
+  for (Finding& finding : findings) {
+    if (finding.node_at_fault || finding.kind == Kind::kRankDied)
+      AddNodeDifferences(job, finding);
+  }
+  AddPastStalls(job, findings);
+
+  // A standstill that is too short to declare is no imbalance either.
+  if (passing) job.stalls.push_back(*passing);
+  std::ranges::move(FindSlowness(job), std::back_inserter(findings));
+  if (passing) job.stalls.pop_back();
+
+  std::ranges::stable_sort(findings, {}, [](const Finding& finding) {
+    const int family = finding.kind <= Kind::kSingletonLaunch
+                           ? static_cast<int>(finding.kind)
+                       : finding.kind <= Kind::kNumaRemote
+                           ? static_cast<int>(Kind::kCpuOversubscribed)
+                       : finding.kind <= Kind::kSlowNetwork
+                           ? static_cast<int>(Kind::kCpuContended)
+                           : static_cast<int>(finding.kind);
+    return std::tuple(finding.severity, family, -finding.lost_s);
+  });
+  report.exclude = Exclude(findings);
+  report.job = std::move(job);
+  report.verdict = Verdict(report, ending.signal);
+  return report;
+}
+
+}  // namespace mpiwatch

@@ -1,0 +1,177 @@
+#include "diagnose/ending.h"
+
+#include <algorithm>
+#include <csignal>
+
+#include "absl/strings/str_cat.h"
+#include "diagnose/advice.h"
+#include "diagnose/death.h"
+#include "diagnose/hang_rules.h"
+#include "diagnose/silence.h"
+#include "model/words.h"
+
+namespace mpiwatch {
+namespace {
+
+// A launcher that kills all ranks gets round within this time.
+constexpr double kTogetherSeconds = 0.3;
+
+bool HasEnded(const JobView& job) {
+  return job.occasion == Occasion::kEnd ||
+         job.occasion == Occasion::kPostMortem;
+}
+
+bool EndedWell(const RankRecord& rank) {
+  if (rank.phase == Phase::kFinalized)
+    return !rank.ending || rank.ending->kind != EndKind::kFault;
+  return rank.ending && rank.ending->kind == EndKind::kExit &&
+         rank.ending->code == 0;
+}
+
+// The ranks that ended badly, earliest first. Clocks of nodes differ by far
+// less than a launcher takes to kill the rest, wherever they are kept in step.
+std::vector<int> OrderFailures(const Roster& roster) {
+  std::vector<int> failed;
+  std::vector<int> exited;
+  for (int rank = 0; rank < roster.size(); ++rank) {
+    const RankRecord* record = roster[rank].record;
+    if (record == nullptr || !record->ending) continue;
+    const bool may_survive =
+        record->ending->kind == EndKind::kFault && !record->ending->gone &&
+        !roster[rank].node->tasks && !HasEnded(roster.job());
+    if (!EndedWell(*record) && !may_survive) failed.push_back(rank);
+    if (EndedWell(*record) && record->phase != Phase::kFinalized &&
+        !roster[rank].node->tasks)
+      exited.push_back(rank);
+  }
+  // Status 0 without MPI_Finalize is a failure only if others suffer for it.
+  if (!failed.empty())
+    failed.insert(failed.end(), exited.begin(), exited.end());
+  std::ranges::sort(failed, {}, [&](int rank) {
+    return std::pair(roster[rank].record->ending->unix_time, rank);
+  });
+  return failed;
+}
+
+// Whether the first to end was ended like all the others, from outside.
+bool KilledWithTheRest(const Roster& roster, const std::vector<int>& failed) {
+  const JobView& job = roster.job();
+  const Ending& first = *roster[failed[0]].record->ending;
+  if (first.kind == EndKind::kEndedByUs) return true;
+  if (first.out_of_memory ||
+      (first.kind != EndKind::kSignal && first.kind != EndKind::kVanished))
+    return false;
+  if (first.kind == EndKind::kSignal &&
+      (first.sender.empty() || job.watched_ranks == 1))
+    return true;
+  const auto alike = std::ranges::count_if(failed, [&](int rank) {
+    const Ending& ending = *roster[rank].record->ending;
+    return ending.kind == first.kind &&
+           ending.sender.empty() == first.sender.empty() &&
+           ending.unix_time - first.unix_time < kTogetherSeconds;
+  });
+  if (2 * alike <= job.watched_ranks) return false;
+  // Hydra sends SIGKILL with no SIGTERM before it only when a rank has died.
+  return first.kind == EndKind::kSignal || job.launch.launcher != "hydra" ||
+         !job.launch.exit_status;
+}
+
+bool Completed(const JobView& job) {
+  if (!HasEnded(job)) return false;
+  if (job.launch.exit_status == 0) return true;
+  bool any = false;
+  for (const NodeRecord& node : job.nodes) {
+    if (node.ranks.empty()) continue;
+    // A node that cannot write has finished too, if the launcher does not
+    // object.
+    if (!node.done &&
+        (job.launch.ended || job.occasion == Occasion::kPostMortem))
+      return false;
+    if (node.done && !std::ranges::all_of(node.ranks, EndedWell)) return false;
+    any |= node.done;
+  }
+  return any;
+}
+
+std::vector<Finding> NoteUntidyEnd(const Roster& roster) {
+  std::vector<int> unfinalized;
+  std::vector<int> unhappy;
+  for (int rank = 0; rank < roster.size(); ++rank) {
+    const RankRecord* record = roster[rank].record;
+    if (record == nullptr || !record->ending || roster[rank].node->tasks ||
+        record->ending->kind != EndKind::kExit)
+      continue;
+    if (record->phase == Phase::kRunning) unfinalized.push_back(rank);
+    if (record->ending->code != 0) unhappy.push_back(rank);
+  }
+  const std::vector<int>& ranks = unhappy.empty() ? unfinalized : unhappy;
+  if (ranks.empty()) return {};
+  Finding finding = Blame(Kind::kRankLeft, roster, ranks);
+  const Ending& ending = *roster[ranks[0]].record->ending;
+  finding.severity = unhappy.empty() ? Severity::kNote : Severity::kWarning;
+  finding.onset_s = ending.at_s;
+  finding.title = absl::StrCat(
+      Ranks(ranks), unhappy.empty()
+                        ? " exited without MPI_Finalize"
+                        : absl::StrCat(" exited with status ", ending.code));
+  finding.summary =
+      absl::StrCat(Capitalized(finding.title),
+                   unhappy.empty() ? "." : ", after MPI_Finalize.");
+  finding.advice = unhappy.empty()
+                       ? "Call MPI_Finalize on every rank: some launchers kill "
+                         "the others when one exits without it."
+                       : "The program itself reports a failure. Look for its "
+                         "message in the job's output.";
+  return {finding};
+}
+
+}  // namespace
+
+JobEnding JudgeEnding(const JobView& job) {
+  const Roster roster(job, job.timeout_s);
+  const std::vector<int> failed = OrderFailures(roster);
+  if (failed.empty()) {
+    if (Completed(job)) return {Outcome::kCompleted, NoteUntidyEnd(roster)};
+    return {HasEnded(job) ? Outcome::kTerminated : Outcome::kRunning};
+  }
+  const Ending& first = *roster[failed[0]].record->ending;
+  if (KilledWithTheRest(roster, failed))
+    return {Outcome::kTerminated,
+            {},
+            first.kind == EndKind::kEndedByUs ? 0 : first.code};
+  // Independent tasks go on without one of them, unless they are killed for it.
+  const bool goes_on =
+      roster[failed[0]].node->tasks && !HasEnded(job) &&
+      std::ranges::none_of(failed, [&](int rank) {
+        return roster[rank].record->ending->kind == EndKind::kSignal;
+      });
+  return {goes_on ? Outcome::kRunning : Outcome::kCrashed,
+          {ExplainDeath(roster, failed)}};
+}
+
+std::vector<Finding> FindLostNodes(const JobView& job) {
+  // Nodes that are killed together also fall silent together.
+  const auto lost = [](const NodeRecord& node) {
+    return IsOverdue(node) && !node.ranks.empty() &&
+           std::ranges::none_of(node.ranks, [](const RankRecord& rank) {
+             return rank.ending.has_value();
+           });
+  };
+  const Roster roster(job, job.timeout_s);
+  std::vector<int> ranks;
+  for (const NodeRecord& node : job.nodes) {
+    if (lost(node) && roster.Has(node.ranks[0].rank) &&
+        roster[node.ranks[0].rank].node == &node)
+      ranks.push_back(node.ranks[0].rank);
+  }
+  if (ranks.empty() || 2 * ranks.size() > job.nodes.size()) return {};
+  Finding finding = NodeSilent(roster, ranks, {});
+  finding.summary += " The job was then ended.";
+  if (job.nodes[0].tasks) {
+    finding.evidence.insert(finding.evidence.begin(), CountTasks(roster));
+    AdviseContainingNodeFailure(job.launch, finding);
+  }
+  return {finding};
+}
+
+}  // namespace mpiwatch

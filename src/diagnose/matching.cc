@@ -1,0 +1,156 @@
+#include "diagnose/matching.h"
+
+#include <algorithm>
+
+namespace mpiwatch {
+namespace {
+
+template <typename Visit>
+void ForEachOperation(const Member& member, OperationKind kind, Visit visit) {
+  if (member.standstill == nullptr) return;
+  const auto visit_all = [&](const std::vector<Operation>& operations) {
+    for (const Operation& operation : operations) {
+      if (operation.kind == kind) visit(operation);
+    }
+  };
+  // Open requests were posted first, so they get the first messages.
+  visit_all(member.standstill->open);
+  for (const ThreadState& thread : member.standstill->threads) {
+    if (thread.wait) visit_all(thread.wait->operations);
+  }
+}
+
+Traffic TrafficWith(const Standstill& standstill, int peer) {
+  const auto found =
+      std::ranges::lower_bound(standstill.traffic, peer, {}, &Traffic::peer);
+  if (found == standstill.traffic.end() || found->peer != peer)
+    return {.received_tags = 0};
+  return {peer, found->sent,      found->received,
+          {},   found->sent_tags, found->received_tags};
+}
+
+bool Counted(const Member& member) {
+  return member.standstill != nullptr && !member.standstill->traffic_incomplete;
+}
+
+}  // namespace
+
+Matching::Matching(const Roster& roster) : roster_(roster) {
+  for (int rank = 0; rank < roster.size(); ++rank) {
+    if (roster[rank].standstill == nullptr) continue;
+    for (const Traffic& traffic : roster[rank].standstill->traffic)
+      AddChannel(rank, traffic);
+    ForEachOperation(roster[rank], OperationKind::kSend,
+                     [&](const Operation& send) { AddSend(rank, send); });
+  }
+  for (const auto& [ends, channel] : channels_)
+    senders_[ends.second].push_back(ends.first);
+  for (auto& [to, senders] : senders_) std::ranges::sort(senders);
+  for (int rank = 0; rank < roster.size(); ++rank) {
+    const auto senders = senders_.find(rank);
+    if (senders == senders_.end()) continue;
+    ForEachOperation(roster[rank], OperationKind::kReceive,
+                     [&](const Operation& receive) {
+                       if (receive.peer != kAnyPeer)
+                         Match(receive.peer, rank, receive);
+                     });
+    ForEachOperation(
+        roster[rank], OperationKind::kReceive, [&](const Operation& receive) {
+          for (size_t i = 0;
+               receive.peer == kAnyPeer && i < senders->second.size() &&
+               !Match(senders->second[i], rank, receive);
+               ++i) {
+          }
+        });
+  }
+}
+
+void Matching::AddChannel(int from, const Traffic& traffic) {
+  if (!roster_.Has(traffic.peer) || !Counted(roster_[from]) ||
+      !Counted(roster_[traffic.peer]))
+    return;
+  const Traffic other = TrafficWith(*roster_[traffic.peer].standstill, from);
+  const int64_t missing = static_cast<int32_t>(traffic.sent - other.received);
+  if (missing <= 0) return;
+  Channel& channel = channels_[{from, traffic.peer}];
+  const size_t known = std::min<size_t>(missing, traffic.last_sent.size());
+  uint32_t tags = 0;
+  for (size_t i = known; i-- > 0;) {
+    channel.messages.push_back({traffic.last_sent[i]});
+    tags += traffic.last_sent[i].tag;
+  }
+  channel.unknown = missing - static_cast<int64_t>(known);
+  // The missing messages are the newest only if their tags add up. If not, an
+  // older one was never received, and we know its tag if it is the only one.
+  if (channel.unknown > 0 || !other.received_tags ||
+      tags == traffic.sent_tags - *other.received_tags)
+    return;
+  channel.messages.resize(missing == 1 ? 1 : 0);
+  if (missing == 1)
+    channel.messages[0].sent.tag =
+        static_cast<int>(traffic.sent_tags - *other.received_tags);
+}
+
+void Matching::AddSend(int from, const Operation& send) {
+  if (!roster_.Has(send.peer) || roster_[send.peer].standstill == nullptr ||
+      Delivered(from, send.peer))
+    return;
+  Channel& channel = channels_[{from, send.peer}];
+  const auto same =
+      std::ranges::find_if(channel.messages, [&](const Message& message) {
+        return message.send == nullptr && message.sent.tag == send.tag &&
+               message.sent.comm == send.comm;
+      });
+  if (same != channel.messages.end()) {
+    same->send = &send;
+    return;
+  }
+  channel.messages.push_back({{send.tag, send.comm, send.bytes}, &send});
+  channel.unknown = std::max<int64_t>(channel.unknown - 1, 0);
+}
+
+bool Matching::Match(int from, int to, const Operation& receive) {
+  const auto found = channels_.find({from, to});
+  if (found == channels_.end()) return false;
+  Channel& channel = found->second;
+  const auto message =
+      std::ranges::find_if(channel.messages, [&](const Message& candidate) {
+        return !candidate.matched && candidate.sent.comm == receive.comm &&
+               (receive.tag == kAnyTag || candidate.sent.tag == receive.tag);
+      });
+  if (message != channel.messages.end()) {
+    message->matched = true;
+    if (message->send != nullptr) partners_[message->send] = to;
+  } else if (channel.unknown > 0 && receive.peer != kAnyPeer &&
+             receive.call == "MPI_Irecv" &&
+             std::ranges::any_of(channel.messages, &Message::matched)) {
+    --channel.unknown;  // One of a batch, of which the rest did match.
+  } else {
+    return false;
+  }
+  partners_[&receive] = from;
+  return true;
+}
+
+std::optional<int> Matching::Partner(const Operation& operation) const {
+  const auto found = partners_.find(&operation);
+  return found == partners_.end() ? std::nullopt : std::optional(found->second);
+}
+
+bool Matching::Delivered(int from, int to) const {
+  return roster_.Has(to) && Counted(roster_[from]) && Counted(roster_[to]) &&
+         TrafficWith(*roster_[from].standstill, to).sent > 0 &&
+         TrafficWith(*roster_[from].standstill, to).sent ==
+             TrafficWith(*roster_[to].standstill, from).received;
+}
+
+std::optional<SentMessage> Matching::Stray(int from, int to) const {
+  const auto found = channels_.find({from, to});
+  if (found == channels_.end()) return std::nullopt;
+  for (const Message& message : found->second.messages) {
+    if (!message.matched) return message.sent;
+  }
+  return std::nullopt;
+}
+
+}  // namespace mpiwatch

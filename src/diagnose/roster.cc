@@ -1,0 +1,127 @@
+#include "diagnose/roster.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "absl/strings/str_cat.h"
+#include "diagnose/silence.h"
+#include "model/rank_set.h"
+
+namespace mpiwatch {
+namespace {
+
+// Ranks pass the timeout, and save, at slightly different moments. One that is
+// this close to it belongs to the same standstill.
+double Nearly(double timeout_s) {
+  return timeout_s - std::min(timeout_s / 3, 3.0);
+}
+
+// A rank that is being killed keeps the stance that it had.
+bool HasLeft(const RankRecord& rank) {
+  return rank.phase == Phase::kInFinalize || rank.phase == Phase::kFinalized ||
+         (rank.ending && rank.ending->kind == EndKind::kExit &&
+          rank.ending->code == 0);
+}
+
+Member Judge(const NodeRecord& node, const RankRecord& rank,
+             double job_timeout_s) {
+  Member member = {&node, &rank, rank.standstill ? &*rank.standstill : nullptr,
+                   Stance::kMoving, rank.still_s};
+  const double timeout_s = rank.timeout_s > 0 ? rank.timeout_s : job_timeout_s;
+  const ThreadState* on_file = ThreadOnFile(member);
+  if (IsOverdue(node) && !rank.ending) {
+    member.standstill = nullptr;
+    member.seconds = node.silent_s;
+    if (node.silent_s >= Nearly(job_timeout_s)) member.stance = Stance::kSilent;
+    member.past_timeout = node.silent_s >= job_timeout_s;
+    return member;
+  }
+  if (rank.stopped_s > 0 &&
+      rank.stopped_s + rank.still_s >= Nearly(timeout_s)) {
+    member.stance = Stance::kStopped;
+    member.seconds += rank.stopped_s;
+  } else if (rank.timeout_s >= 0 && on_file != nullptr &&
+             on_file->blocked->seconds >= Nearly(timeout_s)) {
+    member.stance = Stance::kOnFile;
+    member.seconds = on_file->blocked->seconds;
+  } else if (!node.tasks && HasLeft(rank)) {
+    member.stance = Stance::kLeft;
+  } else if (!node.tasks && rank.timeout_s >= 0 &&
+             member.standstill != nullptr &&
+             rank.still_s >= Nearly(timeout_s)) {
+    member.stance =
+        member.standstill->waiting ? Stance::kWaiting : Stance::kOwnCode;
+  }
+  member.past_timeout = member.stance != Stance::kMoving &&
+                        rank.timeout_s >= 0 && member.seconds >= timeout_s;
+  return member;
+}
+
+}  // namespace
+
+Roster::Roster(const JobView& job, double timeout_s)
+    : job_(job), members_(std::clamp(job.ranks, 0, kMostRanks)) {
+  for (const NodeRecord& node : job.nodes) {
+    for (const RankRecord& rank : node.ranks) {
+      if (Has(rank.rank)) members_[rank.rank] = Judge(node, rank, timeout_s);
+    }
+    for (const Communicator& communicator : node.communicators)
+      communicators_.emplace(communicator.id, &communicator);
+  }
+}
+
+std::span<const int> Roster::MembersOf(uint64_t comm) const {
+  const auto [entry, fresh] = parsed_members_.try_emplace(comm);
+  std::vector<int>& members = entry->second;
+  if (fresh && comm == kWorldComm) {
+    members.resize(members_.size());
+    std::iota(members.begin(), members.end(), 0);
+  } else if (const auto found = communicators_.find(comm);
+             fresh && found != communicators_.end()) {
+    members = ParseRanks(found->second->members).value_or(std::vector<int>());
+    if (!members.empty() && !Has(members.back())) members.clear();
+  }
+  return members;
+}
+
+std::string Roster::NameOf(uint64_t comm) const {
+  if (comm == kWorldComm) return "MPI_COMM_WORLD";
+  const auto found = communicators_.find(comm);
+  const std::span<const int> members = MembersOf(comm);
+  const std::string name =
+      found == communicators_.end() || found->second->name.empty()
+          ? "a communicator"
+          : found->second->name;
+  return members.empty()
+             ? name
+             : absl::StrCat(
+                   name, " (ranks ",
+                   AbbreviateRanks({members.begin(), members.end()}, 3), ")");
+}
+
+const ThreadState* ThreadOnFile(const Member& member) {
+  const ThreadState* longest = nullptr;
+  if (member.standstill == nullptr) return longest;
+  for (const ThreadState& thread : member.standstill->threads) {
+    if (IsOnFile(thread.blocked) &&
+        (longest == nullptr ||
+         thread.blocked->seconds > longest->blocked->seconds))
+      longest = &thread;
+  }
+  return longest;
+}
+
+const ThreadState* TellingThread(const Member& member) {
+  if (member.stance == Stance::kOnFile) return ThreadOnFile(member);
+  if (member.standstill == nullptr || member.standstill->threads.empty())
+    return nullptr;
+  const std::vector<ThreadState>& threads = member.standstill->threads;
+  const auto telling =
+      std::ranges::find_if(threads, [&](const ThreadState& thread) {
+        return member.standstill->waiting ? thread.wait.has_value()
+                                          : thread.busy && !thread.wait;
+      });
+  return telling != threads.end() ? &*telling : &threads.front();
+}
+
+}  // namespace mpiwatch

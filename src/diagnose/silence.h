@@ -1,0 +1,17 @@
+#ifndef MPIWATCH_DIAGNOSE_SILENCE_H_
+#define MPIWATCH_DIAGNOSE_SILENCE_H_
+
+#include "model/node_record.h"
+
+namespace mpiwatch {
+
+// The node has missed several of the records that it promised. That alone
+// blames nobody: its way to the report's directory may be all that is wrong.
+inline bool IsOverdue(const NodeRecord& node) {
+  return !node.done && !node.abandoned &&
+         (node.unanswered || node.silent_s > 3 * node.interval_s + 0.5);
+}
+
+}  // namespace mpiwatch
+
+#endif  // MPIWATCH_DIAGNOSE_SILENCE_H_

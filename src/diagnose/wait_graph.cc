@@ -1,0 +1,278 @@
+#include "diagnose/wait_graph.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "absl/container/flat_hash_map.h"
+
+namespace mpiwatch {
+namespace {
+
+using Role = WaitGraph::Role;
+
+// Every MPI sends a message up to the first size without waiting for its
+// receive, and none does above the second.
+constexpr int64_t kAlwaysBufferedBytes = 1 << 10;
+constexpr int64_t kNeverBufferedBytes = 64 << 10;
+
+// How surely an operation is what keeps a wait from ending. A wait on several
+// cannot tell us which are complete, so only its surest ones count.
+enum class Hold { kDone, kUnlikely, kOpaque, kMatched, kLikely, kCertain };
+
+struct Need {
+  Hold hold;
+  int vertex;
+};
+
+bool IsSynchronous(const Operation& send) {
+  return send.call.starts_with("MPI_Ss") || send.call.starts_with("MPI_Iss");
+}
+
+// These wait for processes that are not in the communicator they are called on.
+bool ReachesOutside(const std::string& call) {
+  return call == "MPI_Comm_accept" || call == "MPI_Comm_connect" ||
+         call.starts_with("MPI_Comm_spawn") ||
+         call.starts_with("MPI_Intercomm_create");
+}
+
+class Builder {
+ public:
+  Builder(const Roster& roster, const Matching& matching)
+      : roster_(roster), matching_(matching) {
+    graph_.vertices.resize(roster.size());
+    graph_.needed_by_name.resize(roster.size());
+    unseen_ = Add(Role::kUnseen, {});
+  }
+
+  WaitGraph Build() && {
+    IndexOperations();
+    for (const auto& [comm, sequences] : awaited_collectives_)
+      AddCollectives(comm, sequences);
+    for (int rank = 0; rank < roster_.size(); ++rank) AddRank(rank);
+    AddFinalize();
+    return std::move(graph_);
+  }
+
+ private:
+  int Add(Role role, std::vector<int> edges) {
+    graph_.vertices.push_back({role, std::move(edges)});
+    return static_cast<int>(graph_.vertices.size()) - 1;
+  }
+
+  int ByName(int rank) {
+    graph_.needed_by_name[rank] = true;
+    return rank;
+  }
+
+  // One vertex for all who need the members of a communicator in this way.
+  int Members(Role role, uint64_t comm) {
+    const std::span<const int> members = roster_.MembersOf(comm);
+    if (members.empty()) return unseen_;
+    const auto [entry, fresh] = member_vertices_.try_emplace({role, comm}, 0);
+    if (fresh) entry->second = Add(role, {members.begin(), members.end()});
+    return entry->second;
+  }
+
+  void IndexOperations() {
+    for (int rank = 0; rank < roster_.size(); ++rank) {
+      const Standstill* standstill = roster_[rank].standstill;
+      if (standstill == nullptr) continue;
+      for (const Operation& held : standstill->open) {
+        if (held.kind == OperationKind::kRemoteAccess)
+          lock_holders_[{held.comm, held.peer}].push_back(rank);
+      }
+      for (const ThreadState& thread : standstill->threads) {
+        if (!thread.wait || roster_[rank].stance != Stance::kWaiting) continue;
+        for (const Operation& operation : thread.wait->operations) {
+          if (operation.kind == OperationKind::kCollective)
+            awaited_collectives_[operation.comm].insert(operation.sequence);
+        }
+      }
+    }
+  }
+
+  // A collective needs the members that have not entered it: those that an
+  // earlier one needs, and those that have got no further than that one.
+  void AddCollectives(uint64_t comm, const std::set<uint64_t>& sequences) {
+    if (roster_.MembersOf(comm).empty() || *sequences.begin() == 0) return;
+    if (std::optional<Mismatch> mismatch =
+            FindMismatch(roster_, comm, *sequences.begin())) {
+      const int vertex = Add(Role::kMismatch, {});
+      graph_.mismatches.emplace_back(vertex, *std::move(mismatch));
+      for (const uint64_t sequence : sequences)
+        collectives_[{comm, sequence}] = vertex;
+      return;
+    }
+    std::map<uint64_t, std::vector<int>> first_missed_by;
+    for (const int rank : roster_.MembersOf(comm)) {
+      const auto missed = sequences.upper_bound(Entered(roster_[rank], comm));
+      if (missed != sequences.end())
+        first_missed_by[*missed].push_back(ByName(rank));
+    }
+    int earlier = -1;
+    for (const uint64_t sequence : sequences) {
+      std::vector<int> edges = std::move(first_missed_by[sequence]);
+      if (earlier >= 0) edges.push_back(earlier);
+      if (!edges.empty())
+        collectives_[{comm, sequence}] = earlier =
+            Add(Role::kAll, std::move(edges));
+    }
+  }
+
+  Need CollectiveNeed(const Operation& operation) {
+    if (const auto found =
+            collectives_.find({operation.comm, operation.sequence});
+        found != collectives_.end()) {
+      return {Hold::kCertain, found->second};
+    }
+    if (ReachesOutside(operation.call)) return {Hold::kCertain, unseen_};
+    // Files have their own ways to hang, which are not the network's.
+    const bool file = operation.call.starts_with("MPI_File_");
+    return {Hold::kMatched,
+            Members(file ? Role::kOpaque : Role::kMatched, operation.comm)};
+  }
+
+  Need LockNeed(int rank, const Operation& operation) {
+    for (const int target : {operation.peer, kAnyPeer}) {
+      const auto holders = lock_holders_.find({operation.comm, target});
+      if (holders == lock_holders_.end() ||
+          std::ranges::binary_search(holders->second, rank))
+        continue;
+      const auto [entry, fresh] = lock_vertices_.try_emplace(holders->first, 0);
+      if (fresh) entry->second = Add(Role::kAll, holders->second);
+      return {Hold::kCertain, entry->second};
+    }
+    // Without help from the hardware, the target must be in MPI to answer.
+    return {Hold::kOpaque, roster_.Has(operation.peer)
+                               ? Add(Role::kOpaque, {operation.peer})
+                               : Members(Role::kOpaque, operation.comm)};
+  }
+
+  Need NeedOf(int rank, const Wait& wait, const Operation& operation) {
+    if (operation.kind == OperationKind::kOther)
+      return {Hold::kOpaque, Members(Role::kOpaque, kWorldComm)};
+    if (operation.kind == OperationKind::kCollective)
+      return CollectiveNeed(operation);
+    if (operation.kind == OperationKind::kRemoteAccess)
+      return LockNeed(rank, operation);
+    // A loop may probe a message and leave it, waiting for another.
+    const std::optional<int> partner =
+        wait.polling && wait.call == operation.call
+            ? std::nullopt
+            : matching_.Partner(operation);
+    if (partner) return {Hold::kMatched, Add(Role::kMatched, {*partner})};
+    if (operation.peer == kAnyPeer)
+      return {Hold::kCertain, Members(Role::kAny, operation.comm)};
+    if (!roster_.Has(operation.peer)) return {Hold::kCertain, unseen_};
+    if (operation.kind == OperationKind::kReceive)
+      return {Hold::kCertain, operation.peer};
+    if (matching_.Delivered(rank, operation.peer)) return {Hold::kDone, -1};
+    const Hold hold =
+        IsSynchronous(operation) || operation.bytes > kNeverBufferedBytes
+            ? Hold::kCertain
+        : operation.bytes > kAlwaysBufferedBytes ? Hold::kLikely
+                                                 : Hold::kUnlikely;
+    return {hold, operation.peer};
+  }
+
+  int AddWait(int rank, const Wait& wait) {
+    std::vector<Need> needs;
+    Hold surest = Hold::kDone;
+    for (const Operation& operation : wait.operations) {
+      needs.push_back(NeedOf(rank, wait, operation));
+      surest = std::max(surest, needs.back().hold);
+    }
+    if (surest == Hold::kDone) return Members(Role::kOpaque, kWorldComm);
+    std::vector<int> edges;
+    for (const Need& need : needs) {
+      if (need.hold == Hold::kDone || (!wait.any && need.hold != surest))
+        continue;
+      edges.push_back(roster_.Has(need.vertex) && !wait.any
+                          ? ByName(need.vertex)
+                          : need.vertex);
+    }
+    // Of operations that all ought to complete, one that moves explains the
+    // wait.
+    const bool any =
+        wait.any || surest == Hold::kMatched || surest == Hold::kOpaque;
+    return edges.size() == 1
+               ? edges[0]
+               : Add(any ? Role::kAny : Role::kAll, std::move(edges));
+  }
+
+  // MPI_Init needs every rank that is not waiting in it too.
+  int Startup() {
+    if (startup_ >= 0) return startup_;
+    std::vector<int> edges;
+    for (int rank = 0; rank < roster_.size(); ++rank) {
+      const Member& member = roster_[rank];
+      const bool early = member.record != nullptr &&
+                         (member.record->phase == Phase::kBeforeInit ||
+                          member.record->phase == Phase::kInInit);
+      if ((early && member.stance != Stance::kWaiting) ||
+          member.stance == Stance::kSilent)
+        edges.push_back(ByName(rank));
+    }
+    const Role role = edges.empty() ? Role::kStartup : Role::kAll;
+    return startup_ = Add(role, std::move(edges));
+  }
+
+  void AddRank(int rank) {
+    const Member& member = roster_[rank];
+    std::vector<int> edges;
+    if (member.stance == Stance::kOnFile) {
+      const int holder = ThreadOnFile(member)->blocked->holder_rank;
+      const bool holder_is_stuck = roster_.Has(holder) &&
+                                   IsCulprit(roster_[holder].stance) &&
+                                   roster_[holder].stance != Stance::kOnFile;
+      if (holder_is_stuck) edges.push_back(holder);
+    } else if (member.stance == Stance::kWaiting &&
+               member.record->phase == Phase::kInInit) {
+      edges.push_back(Startup());
+    } else if (member.stance == Stance::kWaiting) {
+      for (const ThreadState& thread : member.standstill->threads) {
+        if (thread.wait) edges.push_back(AddWait(rank, *thread.wait));
+      }
+      if (edges.empty()) edges.push_back(unseen_);
+    }
+    graph_.vertices[rank].edges = std::move(edges);
+  }
+
+  void AddFinalize() {
+    std::vector<int> edges;
+    bool anybody_waits = false;
+    bool anybody_is_new = false;
+    for (int rank = 0; rank < roster_.size(); ++rank) {
+      const Member& member = roster_[rank];
+      if (member.stance != Stance::kLeft) edges.push_back(rank);
+      if (member.stance != Stance::kLeft ||
+          member.record->phase != Phase::kInFinalize)
+        continue;
+      anybody_waits |= member.past_timeout;
+      anybody_is_new |= member.standstill == nullptr;
+    }
+    if (!anybody_waits || (edges.empty() && anybody_is_new)) return;
+    const Role role = edges.empty() ? Role::kShutdown : Role::kAll;
+    graph_.finalize = Add(role, std::move(edges));
+  }
+
+  const Roster& roster_;
+  const Matching& matching_;
+  WaitGraph graph_;
+  int unseen_;
+  int startup_ = -1;
+  std::map<uint64_t, std::set<uint64_t>> awaited_collectives_;
+  absl::flat_hash_map<std::pair<uint64_t, uint64_t>, int> collectives_;
+  absl::flat_hash_map<std::pair<Role, uint64_t>, int> member_vertices_;
+  absl::flat_hash_map<std::pair<uint64_t, int>, std::vector<int>> lock_holders_;
+  absl::flat_hash_map<std::pair<uint64_t, int>, int> lock_vertices_;
+};
+
+}  // namespace
+
+WaitGraph BuildWaitGraph(const Roster& roster, const Matching& matching) {
+  return Builder(roster, matching).Build();
+}
+
+}  // namespace mpiwatch
