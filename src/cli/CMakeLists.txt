@@ -3,7 +3,7 @@ mpiwatch_module(cli mpiwatch_node CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_source_files_properties(command_line.cc json_output.cc
   PROPERTIES COMPILE_OPTIONS -O0)
 
-add_executable(mpiwatch_program EXCLUDE_FROM_ALL main.cc)
+add_executable(mpiwatch_program main.cc)
 target_link_libraries(mpiwatch_program PRIVATE mpiwatch_cli)
 set_target_properties(mpiwatch_program PROPERTIES
   OUTPUT_NAME mpiwatch RUNTIME_OUTPUT_DIRECTORY "${MPIWATCH_BIN_DIR}")

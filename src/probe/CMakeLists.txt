@@ -1,2 +1,3 @@
+# libgcc_s comes first: Debian's libunwind has _Unwind_* functions of its own.
 mpiwatch_module(probe mpiwatch_model
-  PkgConfig::HWLOC PkgConfig::LIBDW PkgConfig::LIBUNWIND)
+  gcc_s PkgConfig::HWLOC PkgConfig::LIBDW PkgConfig::LIBUNWIND)

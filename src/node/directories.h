@@ -1,0 +1,23 @@
+#ifndef MPIWATCH_NODE_DIRECTORIES_H_
+#define MPIWATCH_NODE_DIRECTORIES_H_
+
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+
+// Writing in places that others can write too. An error's message is the cause
+// alone, such as "No space left on device".
+
+namespace mpiwatch {
+
+// Makes it if need be. It must be our own, and not a link.
+absl::Status MakeOwnDirectory(const std::string& path);
+
+// Replaces a file atomically. No link, at the directory or in it, is followed.
+absl::Status ReplaceFile(const std::string& directory, const std::string& name,
+                         std::string_view content);
+
+}  // namespace mpiwatch
+
+#endif  // MPIWATCH_NODE_DIRECTORIES_H_

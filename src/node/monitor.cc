@@ -1,0 +1,97 @@
+// The launcher's companion. It reports when no node does, and has the last
+// word.
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <future>
+#include <thread>
+
+#include "model/words.h"
+#include "node/detached.h"
+#include "node/entry_points.h"
+#include "node/reporter.h"
+#include "probe/launch.h"
+#include "probe/process_end.h"
+#include "slot/environment.h"
+#include "slot/identity.h"
+#include "slot/launcher_link.h"
+#include "slot/spawn.h"
+#include "slot/text.h"
+
+namespace mpiwatch {
+namespace {
+
+constexpr int64_t kLookNs = 250 * slot::kMillisecondNs;
+// Just short of the launcher's own patience, so that we can say why.
+constexpr std::chrono::milliseconds kFinishTime(slot::kLauncherHoldNs /
+                                                    slot::kMillisecondNs -
+                                                300);
+// Once the launcher has gone, nobody waits for a large report.
+constexpr std::chrono::seconds kLingerTime(60);
+
+bool Print(const std::string& text) {
+  slot::WriteAll(STDERR_FILENO, text);
+  return true;
+}
+
+// All that touches files, and so may hang.
+void Monitor(const JobDirectory& directory, slot::LauncherLink& link,
+             slot::Futex& ended) {
+  Reporter reporter(directory, ReadSettings(),
+                    Election("launcher", kMonitorPriority, 0), Print);
+  const Launch launch = ReadLaunch(link.launcher);
+  reporter.records().SetLaunch(launch);
+  bool launch_written = false;
+  for (double pause_s = 0.02, stepped_at = Now(); ended == 0;
+       pause_s = std::min(pause_s * 1.3, reporter.pace().Lease())) {
+    if (!launch_written && (launch_written = directory.HasRecords()))
+      directory.WriteLaunch(launch);
+    if (Now() - stepped_at >= reporter.pace().Lease()) {
+      reporter.Step();
+      stepped_at = Now();
+    }
+    slot::Sleep(ended, 0, static_cast<int64_t>(pause_s * slot::kSecondNs));
+  }
+  reporter.FinishForLauncher(link.exited != 0 ? std::optional(link.exit_status)
+                                              : std::nullopt);
+}
+
+}  // namespace
+
+int RunLaunchMonitor() {
+  PrepareDetachedProcess();
+  void* memory =
+      mmap(nullptr, sizeof(slot::LauncherLink), PROT_READ | PROT_WRITE,
+           MAP_SHARED, slot::kHandedDescriptor, 0);
+  const char* parent = slot::ReadSetting(slot::kLaunchDirectoryVariable);
+  const char* id = slot::ReadSetting(slot::kLaunchIdVariable);
+  if (memory == MAP_FAILED || parent == nullptr || id == nullptr) return 2;
+  auto& link = *static_cast<slot::LauncherLink*>(memory);
+  link.monitor = getpid();
+
+  const JobDirectory directory = JobDirectory::ForJob(parent, id);
+  slot::Futex ended = 0;
+  const std::future<void> finished =
+      std::async(std::launch::async, [&] { Monitor(directory, link, ended); });
+  const ProcessEnd launcher(link.launcher);
+  while (link.exited == 0 && !launcher.HasEnded())
+    slot::Sleep(link.exited, 0, kLookNs);
+  ended = 1;
+  slot::Wake(ended);
+  if (finished.wait_for(kFinishTime) != std::future_status::ready) {
+    Print(Printable(
+              "mpiwatch: the report in " + directory.path() +
+              " is not finished: its file system is slow or does not answer") +
+          "\n");
+  }
+  // Whoever reads the launcher's stderr must not wait for us.
+  dup2(STDOUT_FILENO, STDERR_FILENO);
+  link.reported = 1;
+  slot::Wake(link.reported);
+  finished.wait_for(kLingerTime);
+  _exit(0);
+}
+
+}  // namespace mpiwatch

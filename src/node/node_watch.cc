@@ -1,0 +1,245 @@
+#include "node/node_watch.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <climits>
+#include <ctime>
+
+#include "absl/container/flat_hash_map.h"
+#include "node/record_builder.h"
+#include "node/slot_reader.h"
+#include "probe/sockets.h"
+#include "slot/text.h"
+
+namespace mpiwatch {
+namespace {
+
+// Sampling takes at most this share of one CPU.
+constexpr double kSamplingShare = 0.002;
+constexpr double kTransferCheckSeconds = 0.5;
+constexpr size_t kMostStuckConnections = 256;
+// Other jobs and the file system use the same ports, so only much traffic
+// counts.
+constexpr uint64_t kFabricDiscount = 1024;
+
+double ThreadCpuSeconds() {
+  return 1e-9 * static_cast<double>(slot::NowNs(CLOCK_THREAD_CPUTIME_ID));
+}
+
+bool IsRunning(const std::unique_ptr<WatchedRank>& rank) {
+  return rank->phase() == Phase::kRunning && !rank->ending();
+}
+
+bool InFileCall(const slot::Rank& rank) {
+  return std::ranges::any_of(
+      UsedThreads(rank), [&](const slot::Thread& thread) {
+        return thread.frame != 0 &&
+               std::string_view(CallAtSite(rank, thread.site).name)
+                   .starts_with("MPI_File_");
+      });
+}
+
+}  // namespace
+
+NodeWatch::NodeWatch() : namer_(Namer::Start()) {}
+
+void NodeWatch::Adopt(std::shared_ptr<slot::Rank> slot) {
+  if (job_ == nullptr) job_ = std::make_unique<slot::Job>(slot->job);
+  job_size_ = std::max(job_size_, slot->size.get());
+  abandoned_ |= slot->abandoned;
+  // Of two that claim one rank, the MPI program counts: not the task, wrapper
+  // or earlier image that started it, and not a tool that it runs itself.
+  const bool redundant =
+      slot->abandoned || std::ranges::any_of(ranks_, [&](const auto& rank) {
+        if (slot->task) return !rank->slot().task;
+        return !rank->slot().task && rank->rank() == slot->rank &&
+               rank->slot().pid != slot->pid &&
+               rank->phase() != Phase::kBeforeInit && !rank->Finished();
+      });
+  if (redundant) return Dismiss(*slot);
+  std::erase_if(ranks_, [&](const auto& rank) {
+    const bool replaced = rank->slot().task != slot->task ||
+                          rank->rank() == slot->rank ||
+                          rank->slot().pid == slot->pid;
+    if (replaced) Dismiss(rank->slot());
+    return replaced;
+  });
+  ranks_.push_back(
+      std::make_unique<WatchedRank>(std::move(slot), namer_, usage_));
+}
+
+double NodeWatch::elapsed_s() const {
+  return Now() - (init_at_ > 0 ? init_at_ : started_at_);
+}
+
+double NodeWatch::LongestWait() const {
+  double longest = 0;
+  for (const auto& rank : ranks_)
+    longest = std::max(longest, rank->longest_wait_s());
+  return longest;
+}
+
+NodeWatch::Changes NodeWatch::Observe(double seconds, bool suspended,
+                                      const Pace& pace) {
+  Changes changes;
+  changes.news = std::erase_if(ranks_, [](const auto& rank) {
+                   return rank->slot().abandoned.get();
+                 }) > 0;
+  abandoned_ |= changes.news;
+  double longest_still_s = 0;
+  for (const auto& rank : ranks_) {
+    changes.news |= rank->Observe(seconds);
+    longest_still_s = std::max(longest_still_s, rank->longest_still_s());
+    if (init_at_ == 0 && rank->slot().init_ns > 0)
+      init_at_ = 1e-9 * static_cast<double>(rank->slot().init_ns);
+  }
+  // MPI_Init may give a rank another number than the launcher's.
+  std::ranges::sort(ranks_, {}, [](const auto& rank) { return rank->rank(); });
+  for (const auto& rank : ranks_)
+    rank->slot().mailbox.speaks_for_node = rank == ranks_.front();
+
+  unsampled_s_ += seconds;
+  suspended_since_sample_ |= suspended;
+  const double usual_s =
+      std::min(std::clamp(elapsed_s() / 40, 0.25, 2.0), pace.timeout_s / 8);
+  const auto running = std::ranges::count_if(ranks_, IsRunning);
+  const bool all_turned = running != running_at_sample_ &&
+                          (running == 0 || running == std::ssize(ranks_));
+  if (unsampled_s_ >= std::max(usual_s, sample_cost_s_ / kSamplingShare) ||
+      all_turned)
+    Sample(suspended_since_sample_);
+
+  const double threshold_s = pace.Standstill(longest_still_s);
+  for (const auto& rank : ranks_) {
+    std::optional<Blocked> glance;
+    const WatchedRank::Inspected inspected = rank->FinishInspection(glance);
+    if (inspected == WatchedRank::Inspected::kGlance)
+      usage_.NoteGlance(rank->rank(), glance);
+    changes.snapshots |= inspected == WatchedRank::Inspected::kSnapshot &&
+                         (!rank->slot().task || rank->FileBlockSeconds() > 0);
+    if (rank->NeedsSnapshot(threshold_s)) rank->BeginInspection(true);
+  }
+  return changes;
+}
+
+void NodeWatch::Glance() {
+  for (const auto& rank : ranks_) {
+    if (std::ranges::find(glance_at_, rank->rank()) != glance_at_.end() &&
+        !rank->inspecting())
+      rank->BeginInspection(false);
+  }
+}
+
+void NodeWatch::Sample(bool suspended) {
+  const double cpu_before = ThreadCpuSeconds();
+  const double seconds = std::exchange(unsampled_s_, 0);
+  std::vector<RankReading> readings;
+  for (const auto& rank : ranks_) {
+    if (rank->gone()) continue;
+    RankReading reading = rank->Sample(seconds);
+    if (rank->TakeUsageTurn() && !reading.threads.empty())
+      readings.push_back(std::move(reading));
+  }
+  if (!readings.empty()) usage_.Sample(elapsed_s(), suspended, readings);
+  suspended_since_sample_ = false;
+  running_at_sample_ =
+      static_cast<int>(std::ranges::count_if(ranks_, IsRunning));
+  glance_at_ =
+      running_at_sample_ > 0 ? usage_.RanksToGlanceAt() : std::vector<int>();
+  WatchTransfers(seconds);
+  // One dear sample, such as the first, does not set the pace.
+  const double cost_s = ThreadCpuSeconds() - cpu_before;
+  sample_cost_s_ = std::min(cost_s, sample_cost_s_ * 1.3 + 1e-4);
+}
+
+void NodeWatch::WatchTransfers(double seconds) {
+  stuck_connections_.clear();
+  const auto waits = [](const auto& rank) {
+    return rank->in_mpi() && !rank->ending() &&
+           rank->MayBeTransferring(kTransferCheckSeconds);
+  };
+  if (std::ranges::none_of(ranks_, waits)) return;
+  absl::flat_hash_map<uint64_t, TcpConnection> connections;
+  for (TcpConnection& connection :
+       ReadTcpConnections().value_or(std::vector<TcpConnection>())) {
+    connections[connection.inode] = std::move(connection);
+  }
+  const uint64_t fabric_bytes = ReadFabricBytes() / kFabricDiscount;
+  for (const auto& rank : ranks_) {
+    if (!waits(rank)) continue;
+    const pid_t pid = rank->slot().pid;
+    uint64_t bytes =
+        fabric_bytes +
+        (InFileCall(rank->slot()) ? ReadIoBytes(pid).value_or(0) : 0);
+    for (const uint64_t inode : ReadSocketInodes(pid)) {
+      const auto found = connections.find(inode);
+      if (found == connections.end()) continue;
+      const TcpConnection& connection = found->second;
+      bytes += connection.moved_bytes;
+      const bool stuck =
+          connection.retransmits > 0 && !connection.peer_window_full;
+      if (stuck && stuck_connections_.size() < kMostStuckConnections) {
+        stuck_connections_.push_back(
+            {rank->rank(), connection.peer_address, connection.peer_port,
+             connection.connecting, connection.unacknowledged_bytes,
+             connection.retransmits});
+      }
+    }
+    rank->NoteTransfer(bytes, seconds);
+  }
+}
+
+void NodeWatch::InspectAll() {
+  for (const auto& rank : ranks_) {
+    if (rank->still_s() + rank->stopped_s() > 0 &&
+        rank->phase() != Phase::kFinalized)
+      rank->BeginInspection(true);
+  }
+}
+
+bool NodeWatch::Settled() const {
+  return namer_.IsIdle() && std::ranges::none_of(ranks_, [](const auto& rank) {
+           return rank->taking_snapshot();
+         });
+}
+
+bool NodeWatch::NearTimeout(double timeout_s) const {
+  return std::ranges::any_of(ranks_, [&](const auto& rank) {
+    const double limit_s =
+        rank->TimeoutSeconds() > 0 ? rank->TimeoutSeconds() : timeout_s;
+    const auto near = [&](double seconds) {
+      return seconds > std::max(limit_s - 5, limit_s / 2) &&
+             seconds < limit_s + 3;
+    };
+    return !rank->ending() &&
+           (near(rank->still_s()) || near(rank->stopped_s()) ||
+            near(rank->FileBlockSeconds()));
+  });
+}
+
+bool NodeWatch::Done() const {
+  return std::ranges::all_of(ranks_,
+                             [](const auto& rank) { return rank->Finished(); });
+}
+
+NodeRecord NodeWatch::MakeRecord() {
+  char host[HOST_NAME_MAX + 1] = {};
+  gethostname(host, HOST_NAME_MAX);
+  const char* slurm_name = getenv("SLURMD_NODENAME");
+  if (addresses_.empty()) addresses_ = ReadAddresses();
+  NodeRecord record = {.job_id = std::string(slot::View(job_->id)),
+                       .name = slurm_name != nullptr ? slurm_name : host,
+                       .host = host,
+                       .addresses = addresses_,
+                       .job_size = job_size_,
+                       .unix_time = UnixNow(),
+                       .elapsed_s = elapsed_s(),
+                       .abandoned = abandoned(),
+                       .stuck_connections = stuck_connections_};
+  ReduceRanks(ranks_, namer_, record);
+  usage_.Fill(record);
+  return record;
+}
+
+}  // namespace mpiwatch

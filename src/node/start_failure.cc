@@ -1,0 +1,90 @@
+#include "node/start_failure.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <fstream>
+#include <system_error>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "model/words.h"
+#include "probe/files.h"
+
+namespace mpiwatch {
+namespace {
+
+bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+std::string FindOnPath(const std::string& command) {
+  const char* path = getenv("PATH");
+  for (const absl::string_view folder :
+       absl::StrSplit(path != nullptr ? path : "", ':')) {
+    std::string candidate =
+        absl::StrCat(folder.empty() ? "." : folder, "/", command);
+    if (Exists(candidate)) return candidate;
+  }
+  return "";
+}
+
+std::string ExplainMissingFile(const std::filesystem::path& file) {
+  std::filesystem::path missing = file;
+  while (missing.has_parent_path() && !Exists(missing.parent_path()))
+    missing = missing.parent_path();
+  const std::filesystem::path above = missing.parent_path();
+  if (!above.empty() && ListDirectory(above).empty()) {
+    return absl::StrCat("the directory ", ShellQuote(above.string()),
+                        " is empty on this node; it may not be mounted");
+  }
+  if (missing == file) return "there is no such file on this node";
+  return absl::StrCat("the directory ", ShellQuote(missing.string()),
+                      " does not exist on this node; it may not be mounted");
+}
+
+std::string ExplainMissingInterpreter(const std::string& file) {
+  char first[256] = {};
+  std::ifstream(file).getline(first, sizeof first);
+  if (!std::string_view(first).starts_with("#!"))
+    return "the loader that it was built for is not on this node";
+  const std::vector<std::string> words =
+      absl::StrSplit(first + 2, absl::ByAnyChar(" \t"), absl::SkipEmpty());
+  if (words.empty()) return "its #! line names no interpreter";
+  if (words[0].ends_with('\r'))
+    return "it has Windows line endings; run dos2unix on it";
+  return absl::StrCat("its interpreter ", ShellQuote(words[0]),
+                      " is not on this node");
+}
+
+std::string Reason(const std::string& command, int error) {
+  if (command.empty())
+    return "the command is an empty word; a variable in the job script may be "
+           "unset";
+  const bool searched = command.find('/') == std::string::npos;
+  const std::string file = searched ? FindOnPath(command) : command;
+  if (error == ENOENT && file.empty()) {
+    return Exists(command)
+               ? absl::StrCat("it is not on PATH; to run the one here, write ",
+                              ShellQuote("./" + command))
+               : "it is not on PATH on this node";
+  }
+  if (error == ENOENT)
+    return Exists(file) ? ExplainMissingInterpreter(file)
+                        : ExplainMissingFile(file);
+  std::error_code ignored;
+  if (error == EACCES && std::filesystem::is_directory(file, ignored))
+    return "it is a directory";
+  if (error == EACCES && Exists(file))
+    return absl::StrCat("it may not be executed; try chmod +x ",
+                        ShellQuote(file));
+  return std::generic_category().message(error);
+}
+
+}  // namespace
+
+std::string ExplainStartFailure(const std::string& command, int error) {
+  return absl::StrCat("cannot start ", ShellQuote(command), ": ",
+                      Reason(command, error));
+}
+
+}  // namespace mpiwatch

@@ -1,0 +1,14 @@
+#ifndef MPIWATCH_NODE_START_FAILURE_H_
+#define MPIWATCH_NODE_START_FAILURE_H_
+
+#include <string>
+
+namespace mpiwatch {
+
+// Why `execvp` failed on this node. "No such file or directory" may mean the
+// command, a directory on the way to it, or its interpreter.
+std::string ExplainStartFailure(const std::string& command, int error);
+
+}  // namespace mpiwatch
+
+#endif  // MPIWATCH_NODE_START_FAILURE_H_

@@ -1,0 +1,71 @@
+#include "node/thread_clocks.h"
+
+#include <algorithm>
+
+#include "node/slot_reader.h"
+
+namespace mpiwatch {
+namespace {
+
+// A loop that spins is near 1, and one that sleeps or works is near 0.
+constexpr double kTellingShare = 0.3;
+
+double Runnable(const ThreadTimes& times) {
+  return times.cpu_s + times.run_queue_s.value_or(0);
+}
+
+}  // namespace
+
+double WaitSeconds(const slot::Thread& thread) {
+  const int64_t done = thread.wait_ns;
+  const int64_t entered = thread.entered_ns;
+  const bool in_call = thread.frame != 0 && entered > 0;
+  return 1e-9 *
+         (static_cast<double>(done) +
+          static_cast<double>(
+              in_call ? std::max<int64_t>(slot::NowNs() - entered, 0) : 0));
+}
+
+const slot::Thread* FindRecordedThread(const slot::Rank& rank, pid_t tid) {
+  for (const slot::Thread& thread : UsedThreads(rank)) {
+    if (thread.tid == tid) return &thread;
+  }
+  return nullptr;
+}
+
+void ThreadClocks::Sample(const std::vector<ThreadTimes>& threads,
+                          const slot::Rank& rank, double seconds,
+                          double still_s) {
+  std::map<pid_t, ThreadClock> clocks;
+  for (const ThreadTimes& times : threads) {
+    const ThreadClock before = Of(times.tid);
+    ThreadClock& clock = clocks[times.tid] = before;
+    clock.times = times;
+    const bool known = before.times.tid != 0;
+    const double runnable_s = Runnable(times) - Runnable(before.times);
+    const bool woke =
+        !known || times.switches != before.times.switches || runnable_s > 0;
+    clock.asleep_s = woke ? 0 : before.asleep_s + seconds;
+    if (known && seconds > 0) clock.busy = runnable_s > kTellingShare * seconds;
+
+    const slot::Thread* recorded = FindRecordedThread(rank, times.tid);
+    if (recorded == nullptr) continue;
+    clock.failed_polls = recorded->failed_polls;
+    clock.wait_s = WaitSeconds(*recorded);
+    if (seconds <= 0) continue;
+    clock.since_poll_s = clock.failed_polls != before.failed_polls
+                             ? 0
+                             : before.since_poll_s + seconds;
+    clock.waits_by_polling =
+        clock.busy ? clock.wait_s - before.wait_s > kTellingShare * runnable_s
+                   : clock.since_poll_s < std::max(1.0, still_s / 2);
+  }
+  clocks_ = std::move(clocks);
+}
+
+ThreadClock ThreadClocks::Of(pid_t tid) const {
+  const auto found = clocks_.find(tid);
+  return found == clocks_.end() ? ThreadClock{} : found->second;
+}
+
+}  // namespace mpiwatch

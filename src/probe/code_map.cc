@@ -1,0 +1,49 @@
+#include "probe/code_map.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "probe/files.h"
+
+namespace mpiwatch {
+
+// proc(5): "BEGIN-END PERMISSIONS OFFSET DEVICE INODE   PATH".
+CodeMap CodeMap::Parse(std::string_view maps) {
+  CodeMap map;
+  for (const absl::string_view line :
+       absl::StrSplit(absl::string_view(maps.data(), maps.size()), '\n')) {
+    const std::vector<absl::string_view> fields =
+        absl::StrSplit(line, absl::MaxSplits(' ', 5));
+    if (fields.size() < 6 || fields[1].size() < 3 || fields[1][2] != 'x')
+      continue;
+    const std::pair<absl::string_view, absl::string_view> span =
+        absl::StrSplit(fields[0], '-');
+    Range range = {0, 0, 0,
+                   std::string(absl::StripLeadingAsciiWhitespace(fields[5]))};
+    if (absl::SimpleHexAtoi(span.first, &range.begin) &&
+        absl::SimpleHexAtoi(span.second, &range.end) &&
+        absl::SimpleHexAtoi(fields[2], &range.file_offset) &&
+        !range.path.empty()) {
+      map.ranges_.push_back(std::move(range));
+    }
+  }
+  std::ranges::sort(map.ranges_, {}, &Range::begin);
+  return map;
+}
+
+CodeMap CodeMap::Read(pid_t pid) {
+  return Parse(ReadFile(absl::StrCat("/proc/", pid, "/maps")).value_or(""));
+}
+
+CodePlace CodeMap::Find(uintptr_t address) const {
+  const auto after =
+      std::ranges::upper_bound(ranges_, address, {}, &Range::begin);
+  if (after == ranges_.begin() || address >= after[-1].end)
+    return {"", address};
+  return {after[-1].path, address - after[-1].begin + after[-1].file_offset};
+}
+
+}  // namespace mpiwatch

@@ -1,0 +1,65 @@
+#include "probe/process_end.h"
+
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstdint>
+#include <string>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "probe/files.h"
+#include "probe/process.h"
+
+namespace mpiwatch {
+namespace {
+
+// The first version of the kernel's struct pidfd_info, which our headers lack.
+struct PidInfo {
+  uint64_t mask;
+  uint64_t cgroup;
+  uint32_t ids[11];
+  int32_t exit_code;
+};
+constexpr uint64_t kInfoExit = 1 << 3;
+constexpr auto kGetInfo = _IOWR(0xff, 11, PidInfo);
+
+bool IsZombie(const ProcessStat& stat) {
+  return stat.state == 'Z' && stat.threads <= 1;
+}
+
+}  // namespace
+
+ProcessEnd::ProcessEnd(pid_t pid)
+    : pid_(pid),
+      descriptor_(static_cast<int>(syscall(SYS_pidfd_open, pid, 0))) {}
+
+ProcessEnd::~ProcessEnd() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+bool ProcessEnd::HasEnded() const {
+  pollfd end = {descriptor_, POLLIN, 0};
+  if (descriptor_ >= 0) return poll(&end, 1, 0) > 0;
+  const std::optional<ProcessStat> stat = ReadProcessStat(pid_);
+  return !stat || IsZombie(*stat);
+}
+
+std::optional<int> ProcessEnd::ReadStatus() const {
+  // proc(5): the status is the last field.
+  const std::string stat =
+      ReadFile(absl::StrCat("/proc/", pid_, "/stat")).value_or("");
+  int status = 0;
+  if (stat.find(") Z ") != std::string::npos &&
+      absl::SimpleAtoi(stat.substr(stat.rfind(' ')), &status) && status != 0) {
+    return status;
+  }
+  PidInfo info = {.mask = kInfoExit};
+  if (ioctl(descriptor_, kGetInfo, &info) == 0 && (info.mask & kInfoExit) != 0)
+    return info.exit_code;
+  return std::nullopt;
+}
+
+}  // namespace mpiwatch

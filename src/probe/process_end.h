@@ -1,0 +1,34 @@
+#ifndef MPIWATCH_PROBE_PROCESS_END_H_
+#define MPIWATCH_PROBE_PROCESS_END_H_
+
+#include <sys/types.h>
+
+#include <optional>
+
+namespace mpiwatch {
+
+// Watches for the end of a process that is not our child.
+class ProcessEnd {
+ public:
+  explicit ProcessEnd(pid_t pid);
+  ProcessEnd(const ProcessEnd&) = delete;
+  ProcessEnd& operator=(const ProcessEnd&) = delete;
+  ~ProcessEnd();
+
+  // Becomes readable at the end. -1 before Linux 5.3, and `poll` skips that.
+  int descriptor() const { return descriptor_; }
+
+  bool HasEnded() const;
+
+  // As `waitpid` gives it. The kernel tells us while the process is a zombie,
+  // and since Linux 6.15 afterwards too.
+  std::optional<int> ReadStatus() const;
+
+ private:
+  pid_t pid_;
+  int descriptor_;
+};
+
+}  // namespace mpiwatch
+
+#endif  // MPIWATCH_PROBE_PROCESS_END_H_
