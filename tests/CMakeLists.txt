@@ -19,3 +19,15 @@ foreach(module IN ITEMS slot model probe diagnose render node cli)
   set_tests_properties(${module} PROPERTIES LABELS unit)
   add_dependencies(unit_tests ${module}_test)
 endforeach()
+
+# End-to-end tests, one for each tests/FOLDER/test_*.py. Debian's pytest belongs
+# to the system's Python, which need not be the first on PATH.
+find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
+file(GLOB scripts CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */test_*.py)
+foreach(script IN LISTS scripts)
+  string(REGEX REPLACE "/test_(.*)\\.py$" "_\\1" name "${script}")
+  add_test(NAME ${name}
+    COMMAND "${PYTEST}" -q -rs -p no:cacheprovider "${CMAKE_CURRENT_SOURCE_DIR}/${script}")
+  set_tests_properties(${name} PROPERTIES LABELS end_to_end TIMEOUT 900
+    ENVIRONMENT "TEST_PREFIX=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
+endforeach()
