@@ -5,6 +5,7 @@
 
 #include "cli/commands.h"
 #include "cli/terminal.h"
+#include "node/check.h"
 #include "node/entry_points.h"
 
 namespace mpiwatch {
@@ -30,6 +31,11 @@ constexpr char kRunFooter[] = R"(Examples:
 constexpr char kExecFooter[] = R"(Examples:
   srun mpiwatch exec -- ./task.sh
   mpiwatch exec --timeout 10m -- python3 train.py)";
+
+constexpr char kCheckFooter[] =
+    R"(Example, at the top of a job script (one task a node, with all its CPUs):
+  srun --ntasks-per-node=1 --ntasks=$SLURM_JOB_NUM_NODES \
+       --cpus-per-task=$SLURM_CPUS_ON_NODE mpiwatch check)";
 
 constexpr char kStatusFooter[] = R"(Examples:
   mpiwatch status
@@ -120,6 +126,10 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
       ->check(CLI::IsMember({"files", "mpi"}));
   AddWrapper(app, "exec", "Watch any command, alone or as one task of a launch",
              kExecFooter);
+  AddSettings(
+      *app.add_subcommand("check",
+                          "Test and compare a job's nodes, in five seconds")
+           ->footer(kCheckFooter));
 
   CLI::App* status = AddViewer(
       app, "status", "The verdict on a running job, with fresh stacks",
@@ -216,6 +226,7 @@ int RunCommandLine(std::vector<std::string> words) {
   const std::string& name = command.get_name();
   const Format format = arguments.format();
   if (wraps) return RunWrapper(command, rest);
+  if (name == "check") return RunCheck();
   if (name == "status") {
     return ShowStatus(arguments.job, format,
                       arguments.watch ? arguments.interval_s : 0);

@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "cli/commands.h"
+#include "node/check.h"
 #include "node/entry_points.h"
 
 int main(int argc, char** argv) {
@@ -12,6 +13,9 @@ int main(int argc, char** argv) {
   }
   if (words.size() == 1 && words[0] == "monitor") {
     return mpiwatch::RunLaunchMonitor();
+  }
+  if (words.size() == 1 && words[0] == "probes") {
+    return mpiwatch::RunCheckProbes();
   }
   if (words.size() > 2 && words[0] == "exec" && words[1] == "--") {
     return mpiwatch::RunTask({words.begin() + 2, words.end()});

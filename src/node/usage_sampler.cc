@@ -6,6 +6,7 @@
 #include <set>
 
 #include "model/rank_set.h"
+#include "node/check.h"
 #include "node/usage_accounting.h"
 #include "node/usage_inventory.h"
 #include "node/usage_machine.h"
@@ -59,6 +60,7 @@ struct UsageSampler::State {
   std::map<Crowding, double> crowded_s;
   std::map<std::string, SlowFile> files;
   std::vector<Probe> probes;
+  std::optional<CheckResults> check;
   double elapsed_s = 0;
   double next_survey_s = 0;
   size_t samples = 0;
@@ -71,6 +73,7 @@ void UsageSampler::State::Survey(std::span<const RankReading> readings) {
   if (first) {
     machine.Follow(readings[0].pid);
     inventory.Describe(readings[0].pid);
+    check.emplace(readings[0].pid);
   }
   std::vector<pid_t> pids;
   for (const RankReading& reading : readings) {
@@ -233,6 +236,7 @@ void UsageSampler::Fill(NodeRecord& record) const {
                   .facts = state.inventory.facts(),
                   .neighbours = state.neighbours.Greediest(),
                   .probes = state.probes};
+  if (state.check && usage.probes.empty()) usage.probes = state.check->Read();
   state.windows.Fill(usage);
   state.machine.Fill(state.inventory.topology().allowed, usage);
   state.network.Fill(usage);
