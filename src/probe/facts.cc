@@ -94,6 +94,15 @@ absl::string_view BaseName(absl::string_view path) {
 
 }  // namespace
 
+std::string UnversionedName(absl::string_view path) {
+  absl::string_view name = BaseName(path);
+  name = name.substr(0, name.find(".so"));
+  const size_t dash = name.rfind('-');
+  const bool version = dash != absl::string_view::npos &&
+                       absl::StrContains(name.substr(dash), '.');
+  return std::string(version ? name.substr(0, dash) : name);
+}
+
 Facts ReadMachineFacts(const Topology& topology, const std::string& root) {
   Facts facts;
   Set(facts, "cpu model", topology.cpu_model);
@@ -178,9 +187,7 @@ Facts ReadLibraryFacts(pid_t pid) {
   Facts facts;
   for (const std::string& path : paths) {
     const std::string id = ReadBuildId(absl::StrCat(process, "/root", path));
-    // Without its version, a name is the same before and after an update.
-    const absl::string_view name = BaseName(path);
-    Set(facts, absl::StrCat("build of ", name.substr(0, name.find(".so"))), id);
+    Set(facts, "build of " + UnversionedName(path), id);
   }
   return facts;
 }

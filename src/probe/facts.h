@@ -6,6 +6,7 @@
 #include <map>
 #include <string>
 
+#include "absl/strings/string_view.h"
 #include "probe/topology.h"
 
 // What should be the same on like nodes. What could not be read is absent.
@@ -14,6 +15,9 @@
 namespace mpiwatch {
 
 using Facts = std::map<std::string, std::string>;
+
+// "libc" for /lib/libc-2.28.so: the same before and after an update.
+std::string UnversionedName(absl::string_view path);
 
 // Hardware, kernel and links.
 Facts ReadMachineFacts(const Topology& topology, const std::string& root = "");

@@ -148,6 +148,12 @@ TEST(Facts, OfAProcessLeaveOutWhatAlwaysDiffers) {
   EXPECT_THAT(ReadLibraryFacts(getpid()), Contains(Key("build of libc")));
 }
 
+TEST(Facts, ALibraryKeepsItsNameThroughAnUpdate) {
+  EXPECT_EQ(UnversionedName("/lib/libmpi.so.40.30.4"), "libmpi");
+  EXPECT_EQ(UnversionedName("/lib/libopenblasp-r0.3.21.so"), "libopenblasp");
+  EXPECT_EQ(UnversionedName("/a-1.2/libopen-pal.so.40"), "libopen-pal");
+}
+
 // Under the sanitizers, this also shows that no parser reads out of bounds.
 TEST(Parsers, DamagedTextYieldsNoUnlistedName) {
   const std::vector<std::string> samples = {
