@@ -65,7 +65,7 @@ void AdviseHostList(const Launch& launch, Finding& finding) {
                      ShellQuote(Printable(absl::StrJoin(hosts, ","))));
     finding.advice = absl::StrCat(
         "Run without ", names,
-        ": add another host or start fewer ranks, and give mpirun ",
+        ". Add another host or start fewer ranks, and give mpirun: ",
         finding.paste);
     return;
   }

@@ -131,7 +131,7 @@ MaybeFinding FindContention(Timeline& timeline) {
       " use the CPUs of ", Ranks(finding->ranks), ". ",
       DescribeCost(timeline, loss));
   finding->evidence.push_back(
-      DescribeContrast(timeline, loss, "had a rank queued for a CPU"));
+      DescribeContrast(timeline, loss, "waited for a CPU"));
   finding->evidence.push_back(
       stolen
           ? absl::StrCat("The hypervisor reports ", Duration(delays.stolen_s),
@@ -145,6 +145,12 @@ MaybeFinding FindContention(Timeline& timeline) {
                      neighbours[0].name, ". Leave a CPU free for it.");
   } else if (loss.stands_out) {
     BlameNodes(job, *finding);
+    if (!stolen && !neighbours.empty() && neighbours[0].same_user &&
+        finding->node_at_fault) {
+      finding->advice =
+          absl::StrCat("End your own ", neighbours[0].name, " on ", worst.name,
+                       " if you can. ", finding->advice);
+    }
   } else if (!stolen && UnderSlurm(job.launch) &&
              !FindOption(job.launch.batch_options, "--exclusive")) {
     Advise(

@@ -19,6 +19,7 @@
 #include "model/json.h"
 #include "model/words.h"
 #include "node/entry_points.h"
+#include "node/job_directory.h"
 #include "probe/cpu_speed.h"
 #include "probe/files.h"
 
@@ -31,6 +32,8 @@ using Seconds = std::chrono::duration<double>;
 constexpr char kResultsName[] = "mpiwatch-probes";
 constexpr Seconds kCpuTime{4};
 constexpr Seconds kMostFileTime{1};
+// For the slowest node to finish, after the first.
+constexpr Seconds kReportPatience{15};
 constexpr int kFileRounds = 9;
 constexpr size_t kFileBytes = 64 << 10;
 constexpr size_t kMemoryBytes = 128 << 20;
@@ -125,6 +128,21 @@ int Complain(const std::string& what) {
   return 2;
 }
 
+// The launcher passes this status on, so that a script can stop at a bad node.
+int JudgeCheck(const std::string& path) {
+  const JobDirectory directory(path);
+  const auto deadline = Clock::now() + kReportPatience;
+  while (!directory.IsFinal() && Clock::now() < deadline) {
+    std::this_thread::sleep_for(Seconds(0.05));
+  }
+  const absl::StatusOr<Report> report = directory.ReadReport();
+  if (!report.ok()) {
+    return Complain(
+        absl::StrCat("the check left no report: ", report.status().message()));
+  }
+  return HasProblem(*report) || report->outcome != Outcome::kCompleted ? 1 : 0;
+}
+
 }  // namespace
 
 int RunCheck() {
@@ -135,7 +153,7 @@ int RunCheck() {
   // A probe that hangs must be a finding soon, and must not hold up the job.
   setenv("MPIWATCH_TIMEOUT", "5", /*overwrite=*/0);
   setenv("MPIWATCH_ON_HANG", "abort", /*overwrite=*/0);
-  return RunTask({ReadLink("/proc/self/exe"), "probes"});
+  return RunTask({ReadLink("/proc/self/exe"), "probes"}, JudgeCheck);
 }
 
 int RunCheckProbes() {

@@ -14,8 +14,10 @@ int RunHelper(const std::string& node_directory);
 // `mpiwatch monitor`, which the launcher starts.
 int RunLaunchMonitor();
 
-// `mpiwatch exec -- COMMAND...`.
-int RunTask(const std::vector<std::string>& command);
+// `mpiwatch exec -- COMMAND...`. If its command succeeds, the launch's first
+// task exits with what `judge` makes of the job directory.
+int RunTask(const std::vector<std::string>& command,
+            int (*judge)(const std::string& job_directory) = nullptr);
 
 }  // namespace mpiwatch
 

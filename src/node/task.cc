@@ -14,6 +14,7 @@
 #include "absl/strings/str_cat.h"
 #include "model/words.h"
 #include "node/entry_points.h"
+#include "node/job_directory.h"
 #include "node/start_failure.h"
 #include "probe/files.h"
 #include "probe/process.h"
@@ -158,7 +159,8 @@ bool IsFault(int number) {
 
 }  // namespace
 
-int RunTask(const std::vector<std::string>& command) {
+int RunTask(const std::vector<std::string>& command,
+            int (*judge)(const std::string&)) {
   const int report_signal =
       slot::ParseReportSignal(slot::ReadSetting("MPIWATCH_SIGNAL"));
   sigset_t signals;
@@ -200,7 +202,12 @@ int RunTask(const std::vector<std::string>& command) {
   } else {
     NoteEnding(slot::EndKind::kExit, WEXITSTATUS(status));
   }
-  if (attachment.rank() != nullptr) attachment.HoldExit();
+  const slot::Rank* rank = attachment.rank();
+  if (rank != nullptr) attachment.HoldExit();
+  if (judge != nullptr && status == 0 && rank != nullptr && rank->rank == 0) {
+    _exit(judge(
+        JobDirectory::ForJob(rank->job.parent_directory, rank->job.id).path()));
+  }
   if (WIFSIGNALED(status)) DieOf(WTERMSIG(status));
   _exit(WEXITSTATUS(status));
 }
