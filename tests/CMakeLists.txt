@@ -20,6 +20,16 @@ foreach(module IN ITEMS slot model probe diagnose render node cli)
   add_dependencies(unit_tests ${module}_test)
 endforeach()
 
+# The recording code is compiled again here, so that a sanitizer can see into it.
+set(source "${PROJECT_SOURCE_DIR}/src")
+add_executable(rank_test rank/concurrency_test.cc
+  "${source}/rank/communicators.cc" "${source}/rank/language_bindings.cc" "${source}/rank/recorder.cc"
+  "${source}/node/slot_reader.cc" "${source}/model/rank_set.cc")
+target_link_libraries(rank_test PRIVATE mpiwatch_slot GTest::gtest_main)
+add_test(NAME rank COMMAND rank_test --gtest_brief=1)
+set_tests_properties(rank PROPERTIES LABELS unit)
+add_dependencies(unit_tests rank_test)
+
 # End-to-end tests, one for each tests/FOLDER/test_*.py. Debian's pytest belongs
 # to the system's Python, which need not be the first on PATH.
 find_program(PYTEST NAMES pytest-3 pytest REQUIRED)

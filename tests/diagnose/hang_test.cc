@@ -1,0 +1,320 @@
+#include <csignal>
+#include <numeric>
+#include <random>
+
+#include "absl/strings/str_join.h"
+#include "diagnose/hung_jobs.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "model/rank_set.h"
+
+namespace mpiwatch {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::Not;
+
+// "hung: rank-stuck 3", with every finding above a note.
+std::string Gist(const Report& report) {
+  std::string gist = absl::StrCat(EnumNames(Outcome())[static_cast<int>(report.outcome)], ":");
+  for (const Finding& finding : report.findings) {
+    if (finding.severity == Severity::kNote || finding.kind == Kind::kUnwatchedRanks) continue;
+    absl::StrAppend(&gist, " ", EnumNames(Kind())[static_cast<int>(finding.kind)], finding.ranks.empty() ? "" : " ", FormatRanks(finding.ranks));
+  }
+  return gist;
+}
+
+std::string Told(const Report& report) {
+  const Finding& first = report.findings.at(0);
+  return absl::StrCat(first.summary, " ", absl::StrJoin(first.evidence, " "), " ", first.advice);
+}
+
+// Six ranks on three nodes, all in one barrier but those named.
+StillJob InBarrierWithout(std::vector<int> absent) {
+  StillJob job(6, 2);
+  for (int rank = 0; rank < 6; ++rank) {
+    if (std::ranges::count(absent, rank) == 0) job.Collective(rank, kWorldComm, 5);
+  }
+  return job;
+}
+
+TEST(HangTest, ARootMustHaveStoodStillAsLongAsTheTimeout) {
+  StillJob job = InBarrierWithout({3});
+  job.Still(3, StillJob::kTimeout - 1);
+  EXPECT_EQ(Gist(job.Judge()), "running:");
+  job.Still(3);
+  EXPECT_EQ(Gist(job.Judge()), "hung: rank-stuck 3");
+}
+
+TEST(HangTest, APhaseMaySetOrPauseItsTimeout) {
+  for (const double timeout_s : {-1.0, 3600.0}) {
+    StillJob job = InBarrierWithout({3});
+    job.Still(3);
+    job[3].timeout_s = timeout_s;
+    EXPECT_EQ(Gist(job.Judge()), "running:");
+  }
+}
+
+TEST(HangTest, AStaleRecordAloneBlamesNobody) {
+  StillJob job(6, 2);
+  job.nodes[1].silent_s = 500;
+  EXPECT_EQ(Gist(job.Judge()), "running:");
+  job.Receives(0, 2);
+  const Report report = job.Judge();
+  EXPECT_EQ(Gist(report), "hung: node-silent 2-3");
+  EXPECT_EQ(report.exclude, "n1");
+}
+
+TEST(HangTest, WaitingForUnwatchedRanksIsOnlyAWarning) {
+  StillJob job = InBarrierWithout({4, 5});
+  job.nodes.pop_back();
+  const Report report = job.Judge();
+  EXPECT_EQ(Gist(report), "running: unknown");
+  EXPECT_EQ(report.findings[0].severity, Severity::kWarning);
+}
+
+TEST(HangTest, TellsOneNodesMountFromTheWholeFileSystem) {
+  StillJob one = InBarrierWithout({2, 3});
+  for (const int rank : {2, 3}) one.BlocksOn(rank, BlockKind::kFile);
+  EXPECT_EQ(one.Judge().exclude, "n1");
+
+  StillJob all(6, 2);
+  // The last of them began a moment later, and has not yet passed the timeout.
+  for (int rank = 0; rank < 6; ++rank) all.BlocksOn(rank, BlockKind::kFile, rank < 2 ? 120.5 : 119);
+  const Report report = all.Judge();
+  EXPECT_EQ(Gist(report), "hung: io-stall 0-5");
+  EXPECT_EQ(report.exclude, "");
+  EXPECT_THAT(Told(report), HasSubstr("Excluding nodes will not help"));
+}
+
+TEST(HangTest, OneRanksFileOrLockExcludesNoNode) {
+  for (const BlockKind kind : {BlockKind::kFile, BlockKind::kLock}) {
+    StillJob job = InBarrierWithout({2});
+    job.BlocksOn(2, kind);
+    const Report report = job.Judge();
+    EXPECT_EQ(Gist(report), "hung: io-stall 2");
+    EXPECT_EQ(report.exclude, "");
+  }
+}
+
+TEST(HangTest, NamesTheNodeThatFailingLinksShare) {
+  StillJob job = InBarrierWithout({});
+  job.nodes[0].stuck_connections = {{.rank = 1, .address = "10.0.0.1"}};
+  Report report = job.Judge();
+  EXPECT_EQ(Gist(report), "hung: network-stall");
+  EXPECT_THAT(report.findings[0].nodes, IsEmpty()) << "one link has two ends";
+  job.nodes[1].stuck_connections = {{.rank = 3, .address = "10.0.0.2"}};
+  report = job.Judge();
+  EXPECT_THAT(report.findings[0].nodes, ElementsAre("n1"));
+  EXPECT_EQ(report.exclude, "n1");
+}
+
+TEST(HangTest, ACycleOfMessagesThatWereSentIsTheNetwork) {
+  StillJob job(3, 1);
+  for (int rank = 0; rank < 3; ++rank) job.Receives(rank, (rank + 1) % 3);
+  EXPECT_EQ(Gist(StillJob(job).Judge()), "hung: deadlock 0-2");
+  job.HasSent(1, 0, 1);
+  job.HasSent(2, 1, 1);
+  const Report report = job.Judge();
+  EXPECT_EQ(Gist(report), "hung: network-stall");
+  EXPECT_EQ(report.exclude, "n1");
+}
+
+TEST(HangTest, ASmallSendInAWaitallBlamesNobody) {
+  StillJob job(3, 1);
+  job.Waits(0, "MPI_Waitall", {StillJob::Send(1, 8), StillJob::Receive(2)});
+  job.Still(1);
+  job.Still(2);
+  EXPECT_EQ(Gist(job.Judge()), "hung: rank-stuck 2");
+}
+
+TEST(HangTest, StartupNeedsEveryRank) {
+  StillJob job(4, 2);
+  for (int rank = 0; rank < 4; ++rank) {
+    job.Waits(rank, "MPI_Init", {});
+    job[rank].phase = Phase::kInInit;
+  }
+  job.nodes[0].stacks = {{{{.function = "getaddrinfo"}}}};
+  job[1].standstill->threads[0].stack = 0;
+  job.nodes[1].stuck_connections = {{.rank = 3, .address = "172.17.0.1", .connecting = true}};
+  const Report report = StillJob(job).Judge();
+  EXPECT_EQ(Gist(report), "hung: startup-stall");
+  EXPECT_THAT(Told(report), HasSubstr("Rank 1 is looking up a host name"));
+  EXPECT_THAT(Told(report), HasSubstr("Rank 3 tries to connect to 172.17.0.1"));
+  job.nodes.pop_back();
+  EXPECT_EQ(Gist(job.Judge()), "hung: launch-stall 2-3");
+}
+
+TEST(HangTest, ShutdownStallNamesAnOpenRequest) {
+  StillJob job(2, 1);
+  for (int rank = 0; rank < 2; ++rank) {
+    job.Waits(rank, "MPI_Finalize", {});
+    job[rank].phase = Phase::kInFinalize;
+  }
+  job.Still(1).open = {StillJob::Receive(0, 9)};
+  const Report report = job.Judge();
+  EXPECT_EQ(Gist(report), "hung: shutdown-stall");
+  EXPECT_THAT(Told(report), HasSubstr("Rank 1 left 1 request open"));
+}
+
+TEST(HangTest, StaysHungWhenKilledAndNotWhenItMovesOn) {
+  StillJob job = InBarrierWithout({3});
+  job.Still(3);
+  ASSERT_EQ(job.Judge().outcome, Outcome::kHung);
+
+  StillJob killed = job;
+  for (int rank = 0; rank < 6; ++rank) killed.Ends(rank, rank == 0 ? EndKind::kVanished : EndKind::kSignal, SIGKILL, 1000 + rank);
+  EXPECT_EQ(Gist(killed.Judge(Occasion::kEnd)), "hung: rank-stuck 3");
+
+  for (int rank = 0; rank < 6; ++rank) job[rank] = {.rank = rank, .progress = 99};
+  const Report report = job.Judge();
+  EXPECT_EQ(report.outcome, Outcome::kRunning);
+  EXPECT_THAT(Told(report), HasSubstr("moved on"));
+}
+
+TEST(EndingTest, AtAKillOnlyAnUnusualStandstillIsAFinding) {
+  StillJob job(2, 1);
+  job.Receives(0, 1, 1, 8);
+  job.Still(1, 8);
+  for (int rank = 0; rank < 2; ++rank) job.Ends(rank, EndKind::kSignal, SIGTERM, 1000);
+  EXPECT_EQ(Gist(job.Judge(Occasion::kEnd)), "terminated: rank-stuck 1");
+  job.nodes[0].longest_ordinary_wait_s = 6;
+  EXPECT_EQ(Gist(job.Judge(Occasion::kEnd)), "terminated:");
+}
+
+TEST(EndingTest, RanksThatOutliveTheFirstSignalDoNotBlameTheDead) {
+  StillJob job(2, 1);
+  job.Still(0, 0);
+  job.Ends(0, EndKind::kSignal, SIGTERM, 1000);
+  job.Receives(1, 0, 1, 3);
+  job.Ends(1, EndKind::kFault, SIGABRT, 1003);
+  EXPECT_EQ(Gist(job.Judge(Occasion::kEnd)), "terminated:");
+}
+
+TEST(EndingTest, OneVanishedRankIsACrashAndAllAtOnceIsAKill) {
+  StillJob job(4, 2);
+  for (int rank = 0; rank < 4; ++rank) job.Ends(rank, EndKind::kVanished, SIGKILL, 1000 + rank * 0.001);
+  EXPECT_EQ(Gist(job.Judge(Occasion::kEnd)), "terminated:");
+  job.Ends(2, EndKind::kVanished, SIGKILL, 999);
+  EXPECT_EQ(Gist(job.Judge(Occasion::kEnd)), "crashed: rank-died 2");
+  job[2].ending->out_of_memory = true;
+  job[2].ending->memory_limit_bytes = int64_t{4} << 30;
+  EXPECT_THAT(Told(job.Judge(Occasion::kEnd)), HasSubstr("limit on this node is 4 GiB"));
+}
+
+TEST(EndingTest, AdvisesNoFlagThatTheJobHas) {
+  StillJob job(3, 1);
+  for (NodeRecord& node : job.nodes) node.tasks = true;
+  job.launch = {.launcher = "srun", .batch_options = {"--nodes=3"}, .slurm_job = "7"};
+  StillJob lost = job;
+  job.Ends(1, EndKind::kExit, 7, 5);
+  EXPECT_EQ(Gist(job.Judge()), "running: rank-died 1");
+  for (const int rank : {0, 2}) job.Ends(rank, EndKind::kSignal, SIGTERM, 6);
+  EXPECT_THAT(Told(job.Judge(Occasion::kEnd)), HasSubstr("0 finished, 1 failed and 2 were killed"));
+  EXPECT_THAT(Told(job.Judge(Occasion::kEnd)), HasSubstr("--kill-on-bad-exit=0"));
+  job.launch.launcher_options = {"--kill-on-bad-exit=0"};
+  EXPECT_THAT(Told(job.Judge(Occasion::kEnd)), Not(HasSubstr("--kill-on-bad-exit")));
+
+  lost.nodes[2].silent_s = 300;
+  for (const int rank : {0, 1}) lost.Ends(rank, EndKind::kSignal, SIGTERM, 6);
+  lost.launch.launcher_options = {"--no-kill"};
+  const Report report = lost.Judge(Occasion::kEnd);
+  EXPECT_EQ(Gist(report), "terminated: node-silent 2");
+  EXPECT_THAT(Told(report), HasSubstr("#SBATCH --no-kill"));
+  EXPECT_THAT(Told(report), Not(HasSubstr("on the srun line")));
+}
+
+// A random program's state: each rank in `order`, from `first` on, waits in some
+// way for ranks before it. So all waits lead to the first few.
+class RandomProgram {
+ public:
+  explicit RandomProgram(int seed) : random_(seed), size_(Between(4, 40)), job(size_, Between(1, 4)), order(size_) {
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::shuffle(order, random_);
+  }
+
+  int Between(int low, int high) { return std::uniform_int_distribution(low, high)(random_); }
+
+  void MakeOthersWait(int first) {
+    for (int next = first; next < size_;) {
+      const auto earlier = [&] { return order[Between(0, next - 1)]; };
+      const int rank = order[next];
+      const int way = Between(0, 5);
+      if (way == 0) job.Receives(rank, earlier());
+      if (way == 1) job.Waits(rank, "MPI_Send", {StillJob::Send(earlier(), 1 << 20)});
+      if (way == 2) job.Waits(rank, "MPI_Waitany", {StillJob::Receive(earlier()), StillJob::Receive(earlier())});
+      // A small send to anybody at all is complete, and must lead nowhere.
+      if (way == 3) job.Waits(rank, "MPI_Waitall", {StillJob::Send(order[Between(0, size_ - 1)], 8), StillJob::Receive(earlier())});
+      if (way >= 4) {
+        std::vector<int> members = {earlier()};
+        const uint64_t comm = 100 + next;
+        for (const int end = std::min(size_, next + Between(1, 6)); next < end; ++next) {
+          members.push_back(order[next]);
+          job.Collective(order[next], comm, 3);
+        }
+        job.NodeOf(rank).communicators.push_back({comm, "", FormatRanks(members)});
+      } else {
+        ++next;
+      }
+    }
+  }
+
+ private:
+  std::mt19937 random_;
+  int size_;
+
+ public:
+  StillJob job;
+  std::vector<int> order;
+};
+
+TEST(HangPropertyTest, NamesExactlyThePlantedCulpritOrNobody) {
+  for (int seed = 0; seed < 1400; ++seed) {
+    SCOPED_TRACE(seed);
+    RandomProgram program(seed);
+    StillJob& job = program.job;
+    const int root = program.order[0];
+    std::string expected = absl::StrCat(" ", root);
+    int planted = 1;
+    switch (seed % 7) {
+      case 0:
+        expected = "running:";  // The root makes progress.
+        break;
+      case 1:
+        job.Still(root);
+        expected = "hung: rank-stuck" + expected;
+        break;
+      case 2:
+        job.BlocksOn(root, BlockKind::kLock);
+        expected = "hung: io-stall" + expected;
+        break;
+      case 3:
+        job[root].stopped_s = StillJob::kLong;
+        expected = "hung: rank-stopped" + expected;
+        break;
+      case 4:
+        job[root].phase = Phase::kFinalized;
+        expected = "hung: rank-left" + expected;
+        break;
+      case 5:
+        planted = program.Between(2, 4);
+        for (int i = 0; i < planted; ++i) job.Receives(program.order[i], program.order[(i + 1) % planted]);
+        expected = "hung: deadlock " + FormatRanks({program.order.begin(), program.order.begin() + planted});
+        break;
+      default:
+        planted = 3;
+        for (int i = 0; i < planted; ++i) job.Collective(program.order[i], 50, 1, i == 0 ? "MPI_Bcast" : "MPI_Barrier");
+        job.NodeOf(root).communicators.push_back({50, "", FormatRanks({program.order.begin(), program.order.begin() + planted})});
+        expected = "hung: collective-mismatch" + expected;
+    }
+    program.MakeOthersWait(planted);
+    const Report report = job.Judge();
+    ASSERT_EQ(Gist(report), expected);
+    ASSERT_EQ(report.exclude, "");
+  }
+}
+
+}  // namespace
+}  // namespace mpiwatch

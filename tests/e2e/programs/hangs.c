@@ -1,0 +1,175 @@
+// Programs of several shapes that hang, die, or only look as if they did.
+// Each runs on four ranks, and rank 2 is the one that goes wrong.
+#define _GNU_SOURCE
+#include <fcntl.h>
+#include <mpi.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { kCulprit = 2, kLargeCount = 1 << 18, kPauseSeconds = 3 };
+static int rank, size, value, large[kLargeCount];
+
+static void sleep_for_ever(void) {
+  for (;;) sleep(100);
+}
+
+static void compute_for(double seconds) {
+  for (const double end = MPI_Wtime() + seconds; MPI_Wtime() < end;) {
+  }
+}
+
+static void receive(int source, int tag, MPI_Comm comm) {
+  MPI_Recv(&value, 1, MPI_INT, source, tag, comm, MPI_STATUS_IGNORE);
+}
+
+// The master collects results from anybody. The other workers have finished.
+static void task_farm(void) {
+  if (rank == kCulprit) sleep_for_ever();
+  if (rank != 0) MPI_Send(&rank, 1, MPI_INT, 0, 1, MPI_COMM_WORLD);
+  for (int i = 1; rank == 0 && i < size; ++i) receive(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD);
+}
+
+static void coupled_models(void) {
+  MPI_Comm model;
+  MPI_Comm coupler;
+  MPI_Comm_split(MPI_COMM_WORLD, rank % 2, -rank, &model);
+  MPI_Intercomm_create(model, 0, MPI_COMM_WORLD, rank % 2 ? 2 : 3, 9, &coupler);
+  if (rank == kCulprit) sleep_for_ever();
+  MPI_Barrier(coupler);
+}
+
+static void persistent_halo(void) {
+  MPI_Comm halo;
+  MPI_Comm_dup(MPI_COMM_WORLD, &halo);
+  MPI_Comm_set_name(halo, "halo");
+  MPI_Request requests[2];
+  MPI_Recv_init(&value, 1, MPI_INT, (rank + size - 1) % size, 4, halo, &requests[0]);
+  MPI_Send_init(&rank, 1, MPI_INT, (rank + 1) % size, 4, rank == kCulprit ? MPI_COMM_WORLD : halo, &requests[1]);
+  MPI_Startall(2, requests);
+  MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+  MPI_Barrier(halo);
+}
+
+static void wrong_root(void) {
+  MPI_Bcast(large, kLargeCount, MPI_INT, rank == kCulprit ? kCulprit : 0, MPI_COMM_WORLD);
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
+static void skipped_barrier(void) {
+  MPI_Comm other;
+  MPI_Comm_dup(MPI_COMM_WORLD, &other);
+  if (rank != kCulprit) MPI_Barrier(MPI_COMM_WORLD);
+  MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, other);
+}
+
+static void window_lock(void) {
+  MPI_Win window;
+  int* base = NULL;
+  MPI_Win_allocate(sizeof value, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &window);
+  if (rank == 1) receive(kCulprit, 0, MPI_COMM_WORLD);
+  if (rank == 1 || rank == kCulprit) {
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+    MPI_Put(&rank, 1, MPI_INT, 0, 0, 1, MPI_INT, window);
+    MPI_Win_flush(0, window);
+  }
+  if (rank == kCulprit) MPI_Send(&rank, 1, MPI_INT, 1, 0, MPI_COMM_WORLD);
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
+static void read_commands(void) {
+  mkfifo("commands", 0600);
+  close(open("commands", O_RDONLY));
+}
+
+static void sleepy_polling(void) {
+  if (rank == kCulprit) read_commands();
+  MPI_Request request;
+  MPI_Ibarrier(MPI_COMM_WORLD, &request);
+  for (int done = 0; !done; usleep(20000)) MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+}
+
+static void* listen_for_orders(void* unused) {
+  receive(MPI_ANY_SOURCE, 77, MPI_COMM_WORLD);
+  return unused;
+}
+
+static void listener_threads(void) {
+  pthread_t listener;
+  pthread_create(&listener, NULL, listen_for_orders, NULL);
+  if (rank == kCulprit) compute_for(1e6);
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
+static void take_lock(void) { flock(open("shared.lock", O_CREAT | O_RDWR, 0600), LOCK_EX); }
+
+static void own_lock(void) {
+  if (rank == 0) take_lock();
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (rank == kCulprit) take_lock();
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
+// An old message that nobody receives must not pass for the one that is missing.
+static void stray_message(void) {
+  if (rank == kCulprit) {
+    MPI_Send(&rank, 1, MPI_INT, 3, 8, MPI_COMM_WORLD);
+    MPI_Send(&rank, 1, MPI_INT, 3, 5, MPI_COMM_WORLD);
+  }
+  for (int i = 0; rank == 3 && i < 2; ++i) receive(kCulprit, 5, MPI_COMM_WORLD);
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
+static int recurse(int depth) {
+  volatile char frame[512] = {0};
+  return depth < 0 ? 0 : recurse(depth + 1) + frame[0];
+}
+
+static void stack_overflow(void) {
+  if (rank == kCulprit) value = recurse(0);
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
+static void give_up(void) {
+  if (rank == kCulprit) exit(3);
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
+static void working_between_polls(void) {
+  for (const double end = MPI_Wtime() + kPauseSeconds; MPI_Wtime() < end;) {
+    compute_for(0.002);
+    MPI_Iprobe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &value, MPI_STATUS_IGNORE);
+  }
+}
+
+static void serial_phase(void) {
+  if (rank == kCulprit) compute_for(kPauseSeconds);
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
+#define SHAPE(name) {#name, name}
+static const struct {
+  const char* name;
+  void (*run)(void);
+} kShapes[] = {SHAPE(task_farm),      SHAPE(coupled_models), SHAPE(persistent_halo),  SHAPE(wrong_root),
+               SHAPE(skipped_barrier), SHAPE(window_lock),    SHAPE(sleepy_polling),   SHAPE(listener_threads),
+               SHAPE(own_lock),       SHAPE(stray_message),  SHAPE(stack_overflow),   SHAPE(give_up),
+               SHAPE(working_between_polls), SHAPE(serial_phase)};
+
+int main(int argc, char** argv) {
+  const char* shape = argv[1];
+  int provided = 0;
+  MPI_Init_thread(&argc, &argv, strcmp(shape, "listener_threads") == 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (rank == kCulprit) close(creat("started", 0600));
+  for (size_t i = 0; i < sizeof kShapes / sizeof *kShapes; ++i) {
+    if (strcmp(shape, kShapes[i].name) == 0) kShapes[i].run();
+  }
+  MPI_Finalize();
+}

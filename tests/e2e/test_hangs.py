@@ -1,0 +1,90 @@
+"""Hangs and deaths of other shapes than the drills', in an unoptimised program."""
+import json
+import signal
+import subprocess
+
+import pytest
+
+HANGS = {
+    "task_farm": ("rank-stuck", [2], ["sleeps", "sleep_for_ever", "task_farm (hangs.c:", "MPI_Recv"]),
+    "coupled_models": ("rank-stuck", [2], ["coupled_models", "MPI_Barrier"]),
+    "persistent_halo": ("deadlock", [2, 3], ["waits on halo", "sent its message on MPI_COMM_WORLD"]),
+    "wrong_root": ("collective-mismatch", [2], ["MPI_Bcast with root 2", "MPI_Bcast with root 0"]),
+    "skipped_barrier": ("collective-mismatch", [2], ["too few", "MPI_Barrier", "MPI_Allreduce"]),
+    "window_lock": ("deadlock", [1, 2], ["access to rank 0"]),
+    "sleepy_polling": ("rank-stuck", [2], ["pipe", "commands", "read_commands", "MPI_Test"]),
+    "listener_threads": ("rank-stuck", [2], ["computing", "listener_threads"]),
+    "own_lock": ("io-stall", [2], ["shared.lock", "Rank 0 of this job holds", "take_lock", "own_lock", "main"]),
+    "stray_message": ("deadlock", [2, 3], ["waits for tag 5", "sent it tag 8"]),
+}
+DEATHS = {
+    "stack_overflow": ("rank-died", [2], ["SIGSEGV", "recurse"]),
+    "give_up": ("rank-left", [2], ["status 3", "give_up (hangs.c:"]),
+}
+
+
+@pytest.fixture
+def hangs(mpi, mpirun):
+    return lambda shape, **env: mpirun(4, mpi.build("e2e/programs/hangs.c", "-O0"), shape, **{"MPIWATCH_TIMEOUT": 1} | env)
+
+
+def assert_first_finding(report, kind, ranks, words):
+    finding = report["findings"][0]
+    told = json.dumps(finding)
+    assert (finding["kind"], finding["ranks"]) == (kind, ranks), told
+    assert [word for word in words if word not in told] == [], told
+    assert report["exclude"] == ""
+
+
+@pytest.mark.parametrize("shape", HANGS)
+def test_hang(hangs, shape):
+    job = hangs(shape, MPIWATCH_ON_HANG="abort-any")
+    assert job.wait() != 0
+    report = job.report("hung")
+    assert_first_finding(report, *HANGS[shape])
+    assert job.stderr.count(report["verdict"]) == 1
+
+
+@pytest.mark.parametrize("shape", DEATHS)
+def test_death(hangs, shape):
+    job = hangs(shape, MPIWATCH_TIMEOUT=60)
+    assert job.wait() != 0
+    assert_first_finding(job.report("crashed"), *DEATHS[shape])
+
+
+def test_work_between_polls_is_no_hang(hangs):
+    job = hangs("working_between_polls", MPIWATCH_ON_HANG="abort-any").succeeds()
+    job.report("completed")
+    assert "HUNG" not in job.stderr
+
+
+def test_serial_phase_is_reported_and_withdrawn(hangs):
+    job = hangs("serial_phase", MPIWATCH_ON_HANG="abort").succeeds()
+    finding = job.report("completed")["findings"][0]
+    assert (finding["kind"], finding["ranks"]) == ("rank-stuck", [2])
+    assert finding["severity"] != "critical" and "moved on" in finding["summary"]
+
+
+def test_signal_asks_for_a_report(hangs):
+    job = hangs("task_farm", MPIWATCH_TIMEOUT=600, MPIWATCH_SIGNAL="USR1")
+    assert job.until(lambda: any('"standstill"' in record.read_text() for record in job.directory.glob("*/nodes/*.json")))
+    job.process.send_signal(signal.SIGUSR1)
+    assert job.until(lambda: "Full report" in job.stderr), job.stderr
+    assert job.report("running")["findings"][0]["ranks"] == [2]
+    assert job.process.poll() is None
+
+
+def test_termination_names_the_standstill_and_skips_a_damaged_record(hangs, prefix):
+    job = hangs("coupled_models", MPIWATCH_TIMEOUT=600)
+    assert job.until(lambda: any('"standstill"' in record.read_text() for record in job.directory.glob("*/nodes/*.json")))
+    record = next(job.directory.glob("*/nodes/*.json"))
+    record.with_name("cut.json").write_text(record.read_text()[:200])
+    shown = subprocess.run([prefix / "bin/mpiwatch", "report", record.parents[1]], capture_output=True, text=True)
+    assert shown.returncode == 1 and "cut.json was skipped" in shown.stdout and "coupled_models" in shown.stdout
+    job.stop()
+    assert_first_finding(job.report("terminated"), "rank-stuck", [2], ["coupled_models"])
+
+
+def test_stripped_program_gives_module_and_offset(mpi, mpirun):
+    job = mpirun(4, mpi.build("e2e/programs/hangs.c", "-s"), "task_farm", MPIWATCH_TIMEOUT=1)
+    assert "hangs+0x" in job.report("hung")["findings"][0]["where"]

@@ -1,0 +1,112 @@
+"""The job ends as it would have without us, whatever it does."""
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+AWKWARD = "e2e/programs/awkward.c"
+PROGRAMS = Path(__file__).parent / "programs"
+
+
+def assert_unharmed(job, watched=2):
+    assert job.succeeds().stdout == "ok\n"
+    report = job.report("completed")
+    assert report["job"]["watched_ranks"] == watched
+    assert report["calls"]["MPI_Allreduce"]["count"] == watched
+    assert all(finding["severity"] != "critical" for finding in report["findings"])
+    return report
+
+
+@pytest.mark.parametrize("case", ["ignored_arguments", "error_returns", "callbacks", "children", "exec", "at_exit",
+                                  "handled_faults", "files_and_windows", "thread_exit"])
+def test_awkward_program(mpi, mpirun, case):
+    assert_unharmed(mpirun(2, mpi.build(AWKWARD), case))
+
+
+@pytest.mark.parametrize("case", ["large_counts", "session"])
+def test_calls_of_mpi_4(mpi, mpirun, case):
+    if mpi.name == "openmpi":
+        pytest.skip("Open MPI 4 implements MPI 3.1")
+    report = assert_unharmed(mpirun(2, mpi.build(AWKWARD), case))
+    assert report["calls"]["MPI_Sendrecv_c" if case == "large_counts" else "MPI_Session_init"]["count"] == 2
+
+
+def test_counts_are_exact_with_more_threads_than_the_slot_holds(mpi, mpirun):
+    job = mpirun(2, mpi.build(AWKWARD), "threads")
+    assert assert_unharmed(job)["calls"]["MPI_Sendrecv"]["count"] == 2 * 80 * 200
+    assert "threads in MPI" in job.text()
+
+
+def test_full_tables_degrade_only_the_report(mpi, mpirun):
+    job = mpirun(2, mpi.build(AWKWARD), "full_tables")
+    assert assert_unharmed(job)["calls"]["MPI_Irecv"]["count"] == 20000
+    assert "open requests" in job.text() and "communicators" in job.text()
+
+
+def test_verdict_does_not_land_in_a_reused_descriptor(mpi, mpirun):
+    job = mpirun(2, mpi.build(AWKWARD), "close_descriptors")
+    assert_unharmed(job)
+    assert (job.directory / "reused").read_text() == ""
+
+
+def test_exit_status_is_kept(mpi, mpirun):
+    job = mpirun(2, mpi.build(AWKWARD), "status")
+    assert job.wait() == 42
+    assert "status 42" in job.report()["verdict"]
+
+
+def test_spawned_world_gets_its_own_report(mpi, mpirun, start, tmp_path):
+    if start(*mpi.launcher(2), mpi.build(AWKWARD), "spawn", directory=tmp_path / "bare").wait() != 0:
+        pytest.skip("this MPI cannot spawn here, even without mpiwatch")
+    job = mpirun(2, mpi.build(AWKWARD), "spawn").succeeds()
+    assert job.stdout == "ok\n"
+    assert job.until(lambda: len(job.report_files()) == 2)
+
+
+def test_exceptions_and_own_libraries(mpi, mpirun, start, tmp_path):
+    program = mpi.build("e2e/programs/own_libraries.cc", "-lhwloc", "-labsl_strings")
+    if start(*mpi.launcher(2), program, directory=tmp_path / "bare").wait() != 0:
+        pytest.skip("this MPI does not let an exception through, even without mpiwatch")
+    assert_unharmed(mpirun(2, program))
+
+
+@pytest.mark.parametrize("order", ["{ours}:{other}", "{other}:{ours}"])
+def test_second_pmpi_tool(mpi, start, library, order):
+    preload = order.format(ours=library, other=mpi.build("e2e/programs/other_tool.c", "-shared", "-fPIC"))
+    job = start(*mpi.launcher(2), "env", f"LD_PRELOAD={preload}", mpi.build(AWKWARD))
+    assert_unharmed(job)
+    assert job.stderr.count("the other tool saw MPI_Allreduce") == 2
+
+
+def test_library_in_one_rank_only(mpi, start, library):
+    program = mpi.build(AWKWARD)
+    job = start(*mpi.launcher(1), "env", f"LD_PRELOAD={library}", program, ":", "-n", 1, program)
+    assert "unwatched-ranks" in [finding["kind"] for finding in assert_unharmed(job, watched=1)["findings"]]
+
+
+def test_program_in_the_working_directory_is_still_found(mpi, mpirun, tmp_path):
+    if mpi.name != "openmpi":
+        pytest.skip("only Open MPI looks there")
+    shutil.copy(mpi.build(AWKWARD), tmp_path / "Re=100")
+    assert_unharmed(mpirun(2, "-x", "SOMETHING=1", "Re=100"))
+
+
+def test_reduction_over_mpi(mpi, mpirun):
+    assert_unharmed(mpirun(3, mpi.build(AWKWARD), MPIWATCH_REDUCE="mpi"), watched=3)
+
+
+@pytest.mark.parametrize("flags, notice", [([], ""), (["-DPROFILING"], "Homemade MPI 0.1")])
+def test_foreign_mpi_is_only_forwarded_to(start, library, tmp_path, flags, notice):
+    source = PROGRAMS / "foreign_mpi.c"
+    subprocess.run(["cc", "-DLIBRARY", *flags, "-shared", "-fPIC", source, "-o", tmp_path / "libforeign.so"], check=True)
+    subprocess.run(["cc", source, tmp_path / "libforeign.so", "-o", tmp_path / "program"], check=True)
+    job = start("./program", LD_PRELOAD=library).succeeds()
+    assert job.stdout == "0 42\n" and job.report_files() == []
+    assert notice in job.stderr and job.stderr.count("\n") == bool(notice)
+
+
+def test_programs_without_mpi_are_left_alone(start, library):
+    job = start("sh", "-c", "ls /proc/self/task /proc/self/fd | wc -l; env | grep -c MPIWATCH; true",
+                LD_PRELOAD=library, SLURM_PROCID=0, SLURM_STEP_ID=0, SLURM_JOB_ID=1).succeeds()
+    assert (job.stdout, job.stderr, job.report_files()) == ("8\n0\n", "", [])
