@@ -35,8 +35,6 @@ struct Pace {
   double PollRequests() const {
     return std::max(std::min(1.0, timeout_s / 10), nodes / 20.0);
   }
-    return std::max(std::min(2.0, timeout_s / 8), nodes / 10.0);
-  }
   double Lease() const {
     return std::max(std::min(2.0, timeout_s / 8), nodes / 10.0);
   }
