@@ -1,1 +1,2 @@
 add_subdirectory(scale)
+add_subdirectory(calls)

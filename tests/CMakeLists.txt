@@ -24,7 +24,7 @@ endforeach()
 set(source "${PROJECT_SOURCE_DIR}/src")
 add_executable(rank_test rank/concurrency_test.cc
   "${source}/rank/communicators.cc" "${source}/rank/language_bindings.cc" "${source}/rank/recorder.cc"
-  "${source}/node/slot_reader.cc" "${source}/model/rank_set.cc")
+  "${source}/node/slot_reader.cc" "${source}/model/rank_set.cc" "${source}/model/words.cc")
 target_link_libraries(rank_test PRIVATE mpiwatch_slot GTest::gtest_main)
 add_test(NAME rank COMMAND rank_test --gtest_brief=1)
 set_tests_properties(rank PROPERTIES LABELS unit)
@@ -41,3 +41,18 @@ foreach(script IN LISTS scripts)
   set_tests_properties(${name} PROPERTIES LABELS end_to_end TIMEOUT 900
     ENVIRONMENT "TEST_PREFIX=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
 endforeach()
+
+# The drills that are quick and do not judge speed. The rest run on request.
+function(mpiwatch_drills mpi)
+  if(NOT mpi IN_LIST MPIWATCH_MPIS)
+    return()
+  endif()
+  add_test(NAME drills_${mpi} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/testbed/run-if-possible"
+    --prefix "${PROJECT_BINARY_DIR}" --mpi ${mpi} ${ARGN})
+  set_tests_properties(drills_${mpi} PROPERTIES
+    LABELS drills RUN_SERIAL ON SKIP_RETURN_CODE 77 TIMEOUT 900)
+endfunction()
+mpiwatch_drills(openmpi ordinary-user-with-a-moved-install cancelled-by-slurm lammps-frozen-node
+  first-node-frozen rank-stopped file-system-hung locked-before-init rank-killed reduced-over-mpi
+  report-directory-full)
+mpiwatch_drills(mpich frozen-node everybody-sends wrong-tag segmentation-fault)

@@ -18,24 +18,31 @@ using ::testing::Not;
 
 // "hung: rank-stuck 3", with every finding above a note.
 std::string Gist(const Report& report) {
-  std::string gist = absl::StrCat(EnumNames(Outcome())[static_cast<int>(report.outcome)], ":");
+  std::string gist =
+      absl::StrCat(EnumNames(Outcome())[static_cast<int>(report.outcome)], ":");
   for (const Finding& finding : report.findings) {
-    if (finding.severity == Severity::kNote || finding.kind == Kind::kUnwatchedRanks) continue;
-    absl::StrAppend(&gist, " ", EnumNames(Kind())[static_cast<int>(finding.kind)], finding.ranks.empty() ? "" : " ", FormatRanks(finding.ranks));
+    if (finding.severity == Severity::kNote ||
+        finding.kind == Kind::kUnwatchedRanks)
+      continue;
+    absl::StrAppend(
+        &gist, " ", EnumNames(Kind())[static_cast<int>(finding.kind)],
+        finding.ranks.empty() ? "" : " ", FormatRanks(finding.ranks));
   }
   return gist;
 }
 
 std::string Told(const Report& report) {
   const Finding& first = report.findings.at(0);
-  return absl::StrCat(first.summary, " ", absl::StrJoin(first.evidence, " "), " ", first.advice);
+  return absl::StrCat(first.summary, " ", absl::StrJoin(first.evidence, " "),
+                      " ", first.advice);
 }
 
 // Six ranks on three nodes, all in one barrier but those named.
 StillJob InBarrierWithout(std::vector<int> absent) {
   StillJob job(6, 2);
   for (int rank = 0; rank < 6; ++rank) {
-    if (std::ranges::count(absent, rank) == 0) job.Collective(rank, kWorldComm, 5);
+    if (std::ranges::count(absent, rank) == 0)
+      job.Collective(rank, kWorldComm, 5);
   }
   return job;
 }
@@ -82,7 +89,8 @@ TEST(HangTest, TellsOneNodesMountFromTheWholeFileSystem) {
 
   StillJob all(6, 2);
   // The last of them began a moment later, and has not yet passed the timeout.
-  for (int rank = 0; rank < 6; ++rank) all.BlocksOn(rank, BlockKind::kFile, rank < 2 ? 120.5 : 119);
+  for (int rank = 0; rank < 6; ++rank)
+    all.BlocksOn(rank, BlockKind::kFile, rank < 2 ? 120.5 : 119);
   const Report report = all.Judge();
   EXPECT_EQ(Gist(report), "hung: io-stall 0-5");
   EXPECT_EQ(report.exclude, "");
@@ -138,7 +146,8 @@ TEST(HangTest, StartupNeedsEveryRank) {
   }
   job.nodes[0].stacks = {{{{.function = "getaddrinfo"}}}};
   job[1].standstill->threads[0].stack = 0;
-  job.nodes[1].stuck_connections = {{.rank = 3, .address = "172.17.0.1", .connecting = true}};
+  job.nodes[1].stuck_connections = {
+      {.rank = 3, .address = "172.17.0.1", .connecting = true}};
   const Report report = StillJob(job).Judge();
   EXPECT_EQ(Gist(report), "hung: startup-stall");
   EXPECT_THAT(Told(report), HasSubstr("Rank 1 is looking up a host name"));
@@ -165,10 +174,13 @@ TEST(HangTest, StaysHungWhenKilledAndNotWhenItMovesOn) {
   ASSERT_EQ(job.Judge().outcome, Outcome::kHung);
 
   StillJob killed = job;
-  for (int rank = 0; rank < 6; ++rank) killed.Ends(rank, rank == 0 ? EndKind::kVanished : EndKind::kSignal, SIGKILL, 1000 + rank);
+  for (int rank = 0; rank < 6; ++rank)
+    killed.Ends(rank, rank == 0 ? EndKind::kVanished : EndKind::kSignal,
+                SIGKILL, 1000 + rank);
   EXPECT_EQ(Gist(killed.Judge(Occasion::kEnd)), "hung: rank-stuck 3");
 
-  for (int rank = 0; rank < 6; ++rank) job[rank] = {.rank = rank, .progress = 99};
+  for (int rank = 0; rank < 6; ++rank)
+    job[rank] = {.rank = rank, .progress = 99};
   const Report report = job.Judge();
   EXPECT_EQ(report.outcome, Outcome::kRunning);
   EXPECT_THAT(Told(report), HasSubstr("moved on"));
@@ -178,7 +190,8 @@ TEST(EndingTest, AtAKillOnlyAnUnusualStandstillIsAFinding) {
   StillJob job(2, 1);
   job.Receives(0, 1, 1, 8);
   job.Still(1, 8);
-  for (int rank = 0; rank < 2; ++rank) job.Ends(rank, EndKind::kSignal, SIGTERM, 1000);
+  for (int rank = 0; rank < 2; ++rank)
+    job.Ends(rank, EndKind::kSignal, SIGTERM, 1000);
   EXPECT_EQ(Gist(job.Judge(Occasion::kEnd)), "terminated: rank-stuck 1");
   job.nodes[0].longest_ordinary_wait_s = 6;
   EXPECT_EQ(Gist(job.Judge(Occasion::kEnd)), "terminated:");
@@ -195,27 +208,33 @@ TEST(EndingTest, RanksThatOutliveTheFirstSignalDoNotBlameTheDead) {
 
 TEST(EndingTest, OneVanishedRankIsACrashAndAllAtOnceIsAKill) {
   StillJob job(4, 2);
-  for (int rank = 0; rank < 4; ++rank) job.Ends(rank, EndKind::kVanished, SIGKILL, 1000 + rank * 0.001);
+  for (int rank = 0; rank < 4; ++rank)
+    job.Ends(rank, EndKind::kVanished, SIGKILL, 1000 + rank * 0.001);
   EXPECT_EQ(Gist(job.Judge(Occasion::kEnd)), "terminated:");
   job.Ends(2, EndKind::kVanished, SIGKILL, 999);
   EXPECT_EQ(Gist(job.Judge(Occasion::kEnd)), "crashed: rank-died 2");
   job[2].ending->out_of_memory = true;
   job[2].ending->memory_limit_bytes = int64_t{4} << 30;
-  EXPECT_THAT(Told(job.Judge(Occasion::kEnd)), HasSubstr("limit on this node is 4 GiB"));
+  EXPECT_THAT(Told(job.Judge(Occasion::kEnd)),
+              HasSubstr("limit on this node is 4 GiB"));
 }
 
 TEST(EndingTest, AdvisesNoFlagThatTheJobHas) {
   StillJob job(3, 1);
   for (NodeRecord& node : job.nodes) node.tasks = true;
-  job.launch = {.launcher = "srun", .batch_options = {"--nodes=3"}, .slurm_job = "7"};
+  job.launch = {
+      .launcher = "srun", .batch_options = {"--nodes=3"}, .slurm_job = "7"};
   StillJob lost = job;
   job.Ends(1, EndKind::kExit, 7, 5);
   EXPECT_EQ(Gist(job.Judge()), "running: rank-died 1");
   for (const int rank : {0, 2}) job.Ends(rank, EndKind::kSignal, SIGTERM, 6);
-  EXPECT_THAT(Told(job.Judge(Occasion::kEnd)), HasSubstr("0 finished, 1 failed and 2 were killed"));
-  EXPECT_THAT(Told(job.Judge(Occasion::kEnd)), HasSubstr("--kill-on-bad-exit=0"));
+  EXPECT_THAT(Told(job.Judge(Occasion::kEnd)),
+              HasSubstr("0 finished, 1 failed and 2 were killed"));
+  EXPECT_THAT(Told(job.Judge(Occasion::kEnd)),
+              HasSubstr("--kill-on-bad-exit=0"));
   job.launch.launcher_options = {"--kill-on-bad-exit=0"};
-  EXPECT_THAT(Told(job.Judge(Occasion::kEnd)), Not(HasSubstr("--kill-on-bad-exit")));
+  EXPECT_THAT(Told(job.Judge(Occasion::kEnd)),
+              Not(HasSubstr("--kill-on-bad-exit")));
 
   lost.nodes[2].silent_s = 300;
   for (const int rank : {0, 1}) lost.Ends(rank, EndKind::kSignal, SIGTERM, 6);
@@ -226,16 +245,22 @@ TEST(EndingTest, AdvisesNoFlagThatTheJobHas) {
   EXPECT_THAT(Told(report), Not(HasSubstr("on the srun line")));
 }
 
-// A random program's state: each rank in `order`, from `first` on, waits in some
-// way for ranks before it. So all waits lead to the first few.
+// A random program's state: each rank in `order`, from `first` on, waits in
+// some way for ranks before it. So all waits lead to the first few.
 class RandomProgram {
  public:
-  explicit RandomProgram(int seed) : random_(seed), size_(Between(4, 40)), job(size_, Between(1, 4)), order(size_) {
+  explicit RandomProgram(int seed)
+      : random_(seed),
+        size_(Between(4, 40)),
+        job(size_, Between(1, 4)),
+        order(size_) {
     std::iota(order.begin(), order.end(), 0);
     std::ranges::shuffle(order, random_);
   }
 
-  int Between(int low, int high) { return std::uniform_int_distribution(low, high)(random_); }
+  int Between(int low, int high) {
+    return std::uniform_int_distribution(low, high)(random_);
+  }
 
   void MakeOthersWait(int first) {
     for (int next = first; next < size_;) {
@@ -243,18 +268,26 @@ class RandomProgram {
       const int rank = order[next];
       const int way = Between(0, 5);
       if (way == 0) job.Receives(rank, earlier());
-      if (way == 1) job.Waits(rank, "MPI_Send", {StillJob::Send(earlier(), 1 << 20)});
-      if (way == 2) job.Waits(rank, "MPI_Waitany", {StillJob::Receive(earlier()), StillJob::Receive(earlier())});
+      if (way == 1)
+        job.Waits(rank, "MPI_Send", {StillJob::Send(earlier(), 1 << 20)});
+      if (way == 2)
+        job.Waits(rank, "MPI_Waitany",
+                  {StillJob::Receive(earlier()), StillJob::Receive(earlier())});
       // A small send to anybody at all is complete, and must lead nowhere.
-      if (way == 3) job.Waits(rank, "MPI_Waitall", {StillJob::Send(order[Between(0, size_ - 1)], 8), StillJob::Receive(earlier())});
+      if (way == 3)
+        job.Waits(rank, "MPI_Waitall",
+                  {StillJob::Send(order[Between(0, size_ - 1)], 8),
+                   StillJob::Receive(earlier())});
       if (way >= 4) {
         std::vector<int> members = {earlier()};
         const uint64_t comm = 100 + next;
-        for (const int end = std::min(size_, next + Between(1, 6)); next < end; ++next) {
+        for (const int end = std::min(size_, next + Between(1, 6)); next < end;
+             ++next) {
           members.push_back(order[next]);
           job.Collective(order[next], comm, 3);
         }
-        job.NodeOf(rank).communicators.push_back({comm, "", FormatRanks(members)});
+        job.NodeOf(rank).communicators.push_back(
+            {comm, "", FormatRanks(members)});
       } else {
         ++next;
       }
@@ -300,13 +333,21 @@ TEST(HangPropertyTest, NamesExactlyThePlantedCulpritOrNobody) {
         break;
       case 5:
         planted = program.Between(2, 4);
-        for (int i = 0; i < planted; ++i) job.Receives(program.order[i], program.order[(i + 1) % planted]);
-        expected = "hung: deadlock " + FormatRanks({program.order.begin(), program.order.begin() + planted});
+        for (int i = 0; i < planted; ++i)
+          job.Receives(program.order[i], program.order[(i + 1) % planted]);
+        expected =
+            "hung: deadlock " + FormatRanks({program.order.begin(),
+                                             program.order.begin() + planted});
         break;
       default:
         planted = 3;
-        for (int i = 0; i < planted; ++i) job.Collective(program.order[i], 50, 1, i == 0 ? "MPI_Bcast" : "MPI_Barrier");
-        job.NodeOf(root).communicators.push_back({50, "", FormatRanks({program.order.begin(), program.order.begin() + planted})});
+        for (int i = 0; i < planted; ++i)
+          job.Collective(program.order[i], 50, 1,
+                         i == 0 ? "MPI_Bcast" : "MPI_Barrier");
+        job.NodeOf(root).communicators.push_back(
+            {50, "",
+             FormatRanks(
+                 {program.order.begin(), program.order.begin() + planted})});
         expected = "hung: collective-mismatch" + expected;
     }
     program.MakeOthersWait(planted);

@@ -20,54 +20,94 @@ class StillJob {
     for (int rank = 0; rank < ranks; ++rank) {
       if (rank % ranks_per_node == 0) {
         const std::string name = absl::StrCat("n", nodes.size());
-        nodes.push_back({.job_id = "7", .name = name, .host = name, .key = name, .addresses = {absl::StrCat("10.0.0.", nodes.size())},
-                         .job_size = ranks, .elapsed_s = 1000, .interval_s = 30});
+        nodes.push_back({.job_id = "7",
+                         .name = name,
+                         .host = name,
+                         .key = name,
+                         .addresses = {absl::StrCat("10.0.0.", nodes.size())},
+                         .job_size = ranks,
+                         .elapsed_s = 1000,
+                         .interval_s = 30});
       }
       nodes.back().ranks.push_back({.rank = rank, .progress = 10});
     }
   }
 
   NodeRecord& NodeOf(int rank) { return nodes[rank / ranks_per_node_]; }
-  RankRecord& operator[](int rank) { return NodeOf(rank).ranks[rank % ranks_per_node_]; }
+  RankRecord& operator[](int rank) {
+    return NodeOf(rank).ranks[rank % ranks_per_node_];
+  }
 
   // In its own code, unless it is then made to wait.
   Standstill& Still(int rank, double seconds = kLong) {
     RankRecord& record = (*this)[rank];
     record.still_s = seconds;
-    if (!record.standstill) record.standstill = Standstill{.threads = {{.busy = true}}};
+    if (!record.standstill)
+      record.standstill = Standstill{.threads = {{.busy = true}}};
     return *record.standstill;
   }
 
-  void Waits(int rank, const std::string& call, std::vector<Operation> operations, double seconds = kLong) {
+  void Waits(int rank, const std::string& call,
+             std::vector<Operation> operations, double seconds = kLong) {
     Standstill& standstill = Still(rank, seconds);
     standstill.waiting = true;
-    standstill.threads[0].wait = Wait{.call = call, .any = call == "MPI_Waitany", .operations = std::move(operations)};
+    standstill.threads[0].wait = Wait{.call = call,
+                                      .any = call == "MPI_Waitany",
+                                      .operations = std::move(operations)};
   }
 
-  void Receives(int rank, int from, int tag = 1, double seconds = kLong) { Waits(rank, "MPI_Recv", {Receive(from, tag)}, seconds); }
+  void Receives(int rank, int from, int tag = 1, double seconds = kLong) {
+    Waits(rank, "MPI_Recv", {Receive(from, tag)}, seconds);
+  }
 
-  void Collective(int rank, uint64_t comm, uint64_t sequence, const std::string& call = "MPI_Barrier") {
-    Waits(rank, call, {{.kind = OperationKind::kCollective, .call = call, .comm = comm, .sequence = sequence}});
+  void Collective(int rank, uint64_t comm, uint64_t sequence,
+                  const std::string& call = "MPI_Barrier") {
+    Waits(rank, call,
+          {{.kind = OperationKind::kCollective,
+            .call = call,
+            .comm = comm,
+            .sequence = sequence}});
     Still(rank).collectives.push_back({comm, sequence, {{call}}});
   }
 
   void BlocksOn(int rank, BlockKind kind, double seconds = kLong) {
-    Still(rank, seconds).threads[0].blocked = {kind, "read", seconds, "/scratch/in", "/scratch", "nfs4"};
+    Still(rank, seconds).threads[0].blocked = {
+        kind, "read", seconds, "/scratch/in", "/scratch", "nfs4"};
   }
 
   void HasSent(int from, int to, int tag) {
     std::vector<Traffic>& traffic = (*this)[from].standstill->traffic;
-    traffic.push_back({.peer = to, .sent = 1, .last_sent = {{tag}}, .sent_tags = static_cast<uint32_t>(tag)});
+    traffic.push_back({.peer = to,
+                       .sent = 1,
+                       .last_sent = {{tag}},
+                       .sent_tags = static_cast<uint32_t>(tag)});
     std::ranges::sort(traffic, {}, &Traffic::peer);
   }
 
   void Ends(int rank, EndKind kind, int code, double at_s) {
-    (*this)[rank].ending = Ending{.kind = kind, .code = code, .unix_time = 1e9 + at_s, .at_s = at_s, .gone = true};
-    NodeOf(rank).done = std::ranges::all_of(NodeOf(rank).ranks, [](const RankRecord& other) { return other.ending.has_value(); });
+    (*this)[rank].ending = Ending{.kind = kind,
+                                  .code = code,
+                                  .unix_time = 1e9 + at_s,
+                                  .at_s = at_s,
+                                  .gone = true};
+    NodeOf(rank).done = std::ranges::all_of(
+        NodeOf(rank).ranks,
+        [](const RankRecord& other) { return other.ending.has_value(); });
   }
 
-  static Operation Receive(int from, int tag = 1) { return {.kind = OperationKind::kReceive, .call = "MPI_Recv", .peer = from, .tag = tag}; }
-  static Operation Send(int to, int64_t bytes) { return {.kind = OperationKind::kSend, .call = "MPI_Send", .peer = to, .tag = 2, .bytes = bytes}; }
+  static Operation Receive(int from, int tag = 1) {
+    return {.kind = OperationKind::kReceive,
+            .call = "MPI_Recv",
+            .peer = from,
+            .tag = tag};
+  }
+  static Operation Send(int to, int64_t bytes) {
+    return {.kind = OperationKind::kSend,
+            .call = "MPI_Send",
+            .peer = to,
+            .tag = 2,
+            .bytes = bytes};
+  }
 
   // Like a reporter, it carries declared stalls from one look to the next.
   Report Judge(Occasion occasion = Occasion::kRoutine) {

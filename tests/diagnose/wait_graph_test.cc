@@ -20,7 +20,8 @@ TEST(WaitGraphTest, GrowsLinearlyWithTheRanks) {
   const Roster roster(view, StillJob::kTimeout);
   const WaitGraph graph = BuildWaitGraph(roster, Matching(roster));
   size_t edges = 0;
-  for (const WaitGraph::Vertex& vertex : graph.vertices) edges += vertex.edges.size();
+  for (const WaitGraph::Vertex& vertex : graph.vertices)
+    edges += vertex.edges.size();
   EXPECT_LT(edges, 4 * kRanks);
   EXPECT_EQ(FindRoots(roster, graph).culprits.size(), kRanks / 3);
 }

@@ -26,7 +26,13 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
 TEST(SettingsTest, ReadsDurationsAsPeopleTypeThem) {
-  for (const auto& [text, seconds] : std::map<std::string, double>{{"90", 90}, {"90s", 90}, {"5m", 300}, {"5 min", 300}, {"1.5h", 5400}, {"1H30M", 5400}}) {
+  for (const auto& [text, seconds] :
+       std::map<std::string, double>{{"90", 90},
+                                     {"90s", 90},
+                                     {"5m", 300},
+                                     {"5 min", 300},
+                                     {"1.5h", 5400},
+                                     {"1H30M", 5400}}) {
     const Settings settings = ParseSettings({{"MPIWATCH_TIMEOUT", text}});
     EXPECT_EQ(settings.Timeout(1e6), seconds) << text;
     EXPECT_THAT(settings.warnings, IsEmpty());
@@ -34,14 +40,19 @@ TEST(SettingsTest, ReadsDurationsAsPeopleTypeThem) {
 }
 
 TEST(SettingsTest, ABadValueGetsOneWarningAndTheDefault) {
-  for (const char* text : {"soon", "-5", "0", "nan", "inf", "1e99", "5x", "\x1b[2J"}) {
-    const Settings settings = ParseSettings({{"MPIWATCH_TIMEOUT", text}, {"MPIWATCH_LAUNCH_ID", "1"}, {"OTHER", "x"}});
+  for (const char* text :
+       {"soon", "-5", "0", "nan", "inf", "1e99", "5x", "\x1b[2J"}) {
+    const Settings settings = ParseSettings({{"MPIWATCH_TIMEOUT", text},
+                                             {"MPIWATCH_LAUNCH_ID", "1"},
+                                             {"OTHER", "x"}});
     EXPECT_EQ(settings.Timeout(0), 120) << text;
     ASSERT_EQ(settings.warnings.size(), 1) << text;
     EXPECT_EQ(settings.warnings[0].find('\x1b'), std::string::npos);
   }
-  EXPECT_THAT(ParseSettings({{"MPIWATCH_SIGNAL", "KILL"}}).warnings, ElementsAre(HasSubstr("USR1")));
-  EXPECT_THAT(ParseSettings({{"MPIWATCH_TIMOUT", "5"}}).warnings, ElementsAre(HasSubstr("mean MPIWATCH_TIMEOUT?")));
+  EXPECT_THAT(ParseSettings({{"MPIWATCH_SIGNAL", "KILL"}}).warnings,
+              ElementsAre(HasSubstr("USR1")));
+  EXPECT_THAT(ParseSettings({{"MPIWATCH_TIMOUT", "5"}}).warnings,
+              ElementsAre(HasSubstr("mean MPIWATCH_TIMEOUT?")));
 }
 
 TEST(SettingsTest, TheDefaultTimeoutGrowsWithOrdinaryWaits) {
@@ -54,8 +65,10 @@ TEST(PaceTest, ARunningJobStaysUnder200FileOperationsASecond) {
   for (const double timeout_s : {3.0, 120.0, 900.0}) {
     for (const int nodes : {1, 3, 50, 1000, 10000}) {
       const Pace pace = {timeout_s, nodes};
-      // Each node writes and polls; the reporter reads every record once a lease.
-      const double each = 4 / pace.SoonestRecord() + 3 / pace.PollRequests() + 2 * 3 / pace.Lease();
+      // Each node writes and polls; the reporter reads every record once a
+      // lease.
+      const double each = 4 / pace.SoonestRecord() + 3 / pace.PollRequests() +
+                          2 * 3 / pace.Lease();
       EXPECT_LE(nodes * each, 200.001) << nodes << " nodes";
     }
   }
@@ -77,10 +90,15 @@ TEST(ElectionTest, TheNextNodeTakesOverAndGivesWayAgain) {
 }
 
 TEST(BlockedCallTest, TellsFilesFromWhatOnlyLooksLikeOne) {
-  const auto kind = [](int number, const char* path, const char* channel = "", uint64_t second_argument = 0) {
-    slot::SystemCall call = {.state = slot::SystemCall::State::kInCall, .number = number, .arguments = {3, second_argument}};
+  const auto kind = [](int number, const char* path, const char* channel = "",
+                       uint64_t second_argument = 0) {
+    slot::SystemCall call = {.state = slot::SystemCall::State::kInCall,
+                             .number = number,
+                             .arguments = {3, second_argument}};
     slot::CopyText(call.path, path);
-    return ClassifyCall(call, 'S', channel).value_or(Blocked{.kind = BlockKind::kChild}).kind;
+    return ClassifyCall(call, 'S', channel)
+        .value_or(Blocked{.kind = BlockKind::kChild})
+        .kind;
   };
   EXPECT_EQ(kind(SYS_read, "/scratch/a"), BlockKind::kFile);
   EXPECT_EQ(kind(SYS_fcntl, "/scratch/a", "", F_SETLKW), BlockKind::kLock);
@@ -95,12 +113,20 @@ class DirectoryTest : public testing::Test {
   DirectoryTest() { EXPECT_TRUE(job_.Create().ok()); }
   ~DirectoryTest() override { std::filesystem::remove_all(root_); }
 
-  void Save(const std::string& name, int rank, uint64_t sequence, double elapsed_s = 10) {
-    const NodeRecord record = {.name = name, .host = name, .key = name, .job_size = 2, .sequence = sequence, .elapsed_s = elapsed_s, .ranks = {{.rank = rank}}};
+  void Save(const std::string& name, int rank, uint64_t sequence,
+            double elapsed_s = 10) {
+    const NodeRecord record = {.name = name,
+                               .host = name,
+                               .key = name,
+                               .job_size = 2,
+                               .sequence = sequence,
+                               .elapsed_s = elapsed_s,
+                               .ranks = {{.rank = rank}}};
     ASSERT_TRUE(job_.WriteRecord(name, ToJson(record)).ok());
   }
 
-  const std::string root_ = testing::TempDir() + "/mpiwatch_test_" + std::to_string(getpid());
+  const std::string root_ =
+      testing::TempDir() + "/mpiwatch_test_" + std::to_string(getpid());
   const JobDirectory job_ = JobDirectory::ForJob(root_, "1");
 };
 
@@ -127,7 +153,8 @@ TEST_F(DirectoryTest, ADamagedRecordIsNamedAndTheRestAreUsed) {
 
 TEST_F(DirectoryTest, APlantedLinkIsReplacedAndNotFollowed) {
   std::ofstream(root_ + "/victim") << "precious";
-  std::filesystem::create_symlink(root_ + "/victim", job_.path() + "/report.txt");
+  std::filesystem::create_symlink(root_ + "/victim",
+                                  job_.path() + "/report.txt");
   ASSERT_TRUE(ReplaceFile(job_.path(), "report.txt", "new").ok());
   EXPECT_EQ(ReadFile(root_ + "/victim").value_or(""), "precious");
 }
@@ -137,11 +164,16 @@ TEST_F(DirectoryTest, SaysWhyACommandCannotStart) {
   std::ofstream(root_ + "/windows") << "#!/bin/sh\r\n";
   std::filesystem::create_directory(root_ + "/mount");
   EXPECT_THAT(ExplainStartFailure("", ENOENT), HasSubstr("empty word"));
-  EXPECT_THAT(ExplainStartFailure("no-such-command", ENOENT), HasSubstr("not on PATH"));
-  EXPECT_THAT(ExplainStartFailure(root_ + "/script", ENOENT), HasSubstr("interpreter /no/such/python"));
-  EXPECT_THAT(ExplainStartFailure(root_ + "/windows", ENOENT), HasSubstr("Windows line endings"));
-  EXPECT_THAT(ExplainStartFailure(root_ + "/mount/bin/app", ENOENT), HasSubstr("may not be mounted"));
-  EXPECT_THAT(ExplainStartFailure(root_ + "/script", EACCES), HasSubstr("chmod +x"));
+  EXPECT_THAT(ExplainStartFailure("no-such-command", ENOENT),
+              HasSubstr("not on PATH"));
+  EXPECT_THAT(ExplainStartFailure(root_ + "/script", ENOENT),
+              HasSubstr("interpreter /no/such/python"));
+  EXPECT_THAT(ExplainStartFailure(root_ + "/windows", ENOENT),
+              HasSubstr("Windows line endings"));
+  EXPECT_THAT(ExplainStartFailure(root_ + "/mount/bin/app", ENOENT),
+              HasSubstr("may not be mounted"));
+  EXPECT_THAT(ExplainStartFailure(root_ + "/script", EACCES),
+              HasSubstr("chmod +x"));
 }
 
 }  // namespace

@@ -33,9 +33,12 @@ static void sum_ranks(void) {
 
 static void ignored_arguments(void) {
   int all[2] = {rank + 1, rank + 1};
-  MPI_Allgather(MPI_IN_PLACE, -7, MPI_DATATYPE_NULL, all, 1, MPI_INT, MPI_COMM_WORLD);
+  MPI_Allgather(MPI_IN_PLACE, -7, MPI_DATATYPE_NULL, all, 1, MPI_INT,
+                MPI_COMM_WORLD);
   CHECK(all[0] == 1 && all[1] == 2);
-  MPI_Gather(rank == 0 ? MPI_IN_PLACE : &rank, 1, rank == 0 ? MPI_DATATYPE_NULL : MPI_INT, all, 1, rank == 0 ? MPI_INT : MPI_DATATYPE_NULL, 0, MPI_COMM_WORLD);
+  MPI_Gather(rank == 0 ? MPI_IN_PLACE : &rank, 1,
+             rank == 0 ? MPI_DATATYPE_NULL : MPI_INT, all, 1,
+             rank == 0 ? MPI_INT : MPI_DATATYPE_NULL, 0, MPI_COMM_WORLD);
 
   MPI_Request requests[4] = {MPI_REQUEST_NULL};
   MPI_Status status;
@@ -46,9 +49,11 @@ static void ignored_arguments(void) {
   MPI_Testsome(1, requests, &index, &value, MPI_STATUSES_IGNORE);
   CHECK(index == MPI_UNDEFINED);
   MPI_Waitall(0, NULL, MPI_STATUSES_IGNORE);
-  MPI_Sendrecv(&rank, 1, MPI_INT, MPI_PROC_NULL, 0, &value, 1, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_WORLD, &status);
+  MPI_Sendrecv(&rank, 1, MPI_INT, MPI_PROC_NULL, 0, &value, 1, MPI_INT,
+               MPI_PROC_NULL, 0, MPI_COMM_WORLD, &status);
   CHECK(status.MPI_SOURCE == MPI_PROC_NULL);
-  MPI_Irecv(&value, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &requests[1]);
+  MPI_Irecv(&value, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD,
+            &requests[1]);
   MPI_Irecv(&index, 1, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_WORLD, &requests[2]);
   MPI_Isend(&rank, 1, MPI_INT, 1 - rank, 3, MPI_COMM_WORLD, &requests[3]);
   MPI_Waitall(4, requests, MPI_STATUSES_IGNORE);
@@ -60,12 +65,14 @@ static void ignored_arguments(void) {
   MPI_Mrecv(&value, 1, MPI_INT, &message, MPI_STATUS_IGNORE);
   CHECK(status.MPI_SOURCE == 1 - rank && value == 1 - rank);
   MPI_Request_free(&requests[0]);
-  MPI_Irecv(&value, 1, MPI_INT, MPI_ANY_SOURCE, 5, MPI_COMM_WORLD, &requests[0]);
+  MPI_Irecv(&value, 1, MPI_INT, MPI_ANY_SOURCE, 5, MPI_COMM_WORLD,
+            &requests[0]);
   MPI_Cancel(&requests[0]);
   MPI_Wait(&requests[0], &status);
 }
 
-// Only this communicator returns errors, so one raised by a call of ours is fatal.
+// Only this communicator returns errors, so one raised by a call of ours is
+// fatal.
 static void error_returns(void) {
   MPI_Comm comm;
   MPI_Request request;
@@ -83,7 +90,8 @@ static void* talk_to_self(void* argument) {
   const int tag = *(const int*)argument;
   for (int i = 0; i < kCallsInThread; ++i) {
     int echo = -1;
-    MPI_Sendrecv(&i, 1, MPI_INT, 0, tag, &echo, 1, MPI_INT, 0, tag, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+    MPI_Sendrecv(&i, 1, MPI_INT, 0, tag, &echo, 1, MPI_INT, 0, tag,
+                 MPI_COMM_SELF, MPI_STATUS_IGNORE);
     CHECK(echo == i);
   }
   pthread_barrier_wait(&all_threads);
@@ -101,7 +109,8 @@ static void threads(void) {
   for (int i = 0; i < kThreads; ++i) pthread_join(ids[i], NULL);
 }
 
-static int call_mpi_on_delete(MPI_Comm comm, int key, void* attribute, void* extra) {
+static int call_mpi_on_delete(MPI_Comm comm, int key, void* attribute,
+                              void* extra) {
   (void)comm, (void)key, (void)attribute, (void)extra;
   return MPI_Barrier(MPI_COMM_WORLD);
 }
@@ -132,7 +141,8 @@ static char* guard_page;
 
 static void mend_fault(int number) {
   (void)number;
-  mprotect(guard_page, 1, PROT_READ | PROT_WRITE);  // NOLINT(bugprone-signal-handler)
+  mprotect(guard_page, 1,
+           PROT_READ | PROT_WRITE);  // NOLINT(bugprone-signal-handler)
 }
 
 static void handled_faults(void) {
@@ -147,8 +157,10 @@ static void handled_faults(void) {
 static void full_tables(void) {
   static MPI_Request requests[2 * kMany];
   static int received[kMany];
-  for (int i = 0; i < kMany; ++i) MPI_Irecv(&received[i], 1, MPI_INT, 0, i, MPI_COMM_SELF, &requests[i]);
-  for (int i = 0; i < kMany; ++i) MPI_Isend(&size, 1, MPI_INT, 0, i, MPI_COMM_SELF, &requests[kMany + i]);
+  for (int i = 0; i < kMany; ++i)
+    MPI_Irecv(&received[i], 1, MPI_INT, 0, i, MPI_COMM_SELF, &requests[i]);
+  for (int i = 0; i < kMany; ++i)
+    MPI_Isend(&size, 1, MPI_INT, 0, i, MPI_COMM_SELF, &requests[kMany + i]);
   MPI_Waitall(2 * kMany, requests, MPI_STATUSES_IGNORE);
   CHECK(received[kMany - 1] == size);
   MPI_Comm comm;
@@ -158,14 +170,18 @@ static void full_tables(void) {
 
 static void files_and_windows(void) {
   MPI_File file;
-  MPI_File_open(MPI_COMM_WORLD, "data", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file);
-  MPI_File_write_at_all(file, (MPI_Offset)sizeof rank * rank, &rank, 1, MPI_INT, MPI_STATUS_IGNORE);
-  MPI_File_read_at(file, (MPI_Offset)sizeof rank * rank, &value, 1, MPI_INT, MPI_STATUS_IGNORE);
+  MPI_File_open(MPI_COMM_WORLD, "data", MPI_MODE_CREATE | MPI_MODE_RDWR,
+                MPI_INFO_NULL, &file);
+  MPI_File_write_at_all(file, (MPI_Offset)sizeof rank * rank, &rank, 1, MPI_INT,
+                        MPI_STATUS_IGNORE);
+  MPI_File_read_at(file, (MPI_Offset)sizeof rank * rank, &value, 1, MPI_INT,
+                   MPI_STATUS_IGNORE);
   MPI_File_close(&file);
   CHECK(value == rank);
   MPI_Win window;
   int* base = NULL;
-  MPI_Win_allocate(sizeof value, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &window);
+  MPI_Win_allocate(sizeof value, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base,
+                   &window);
   MPI_Win_fence(0, window);
   MPI_Put(&rank, 1, MPI_INT, 1 - rank, 0, 1, MPI_INT, window);
   MPI_Win_fence(0, window);
@@ -176,7 +192,8 @@ static void files_and_windows(void) {
 static void spawn(void) {
   MPI_Comm others;
   char* arguments[] = {"spawned", NULL};
-  MPI_Comm_spawn(program, arguments, 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &others, MPI_ERRCODES_IGNORE);
+  MPI_Comm_spawn(program, arguments, 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD,
+                 &others, MPI_ERRCODES_IGNORE);
   MPI_Comm_disconnect(&others);
 }
 
@@ -199,8 +216,10 @@ static void steady(void) {
 static void large_counts(void) {
   int in = 0;
   MPI_Request request;
-  MPI_Sendrecv_c(&rank, 1, MPI_INT, 1 - rank, 0, &in, 1, MPI_INT, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-  MPI_Allreduce_init_c(&in, &value, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, MPI_INFO_NULL, &request);
+  MPI_Sendrecv_c(&rank, 1, MPI_INT, 1 - rank, 0, &in, 1, MPI_INT, 1 - rank, 0,
+                 MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  MPI_Allreduce_init_c(&in, &value, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD,
+                       MPI_INFO_NULL, &request);
   MPI_Start(&request);
   MPI_Wait(&request, MPI_STATUS_IGNORE);
   MPI_Request_free(&request);
@@ -213,7 +232,8 @@ static int session(void) {
   MPI_Comm comm;
   MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &handle);
   MPI_Group_from_session_pset(handle, "mpi://WORLD", &group);
-  MPI_Comm_create_from_group(group, "test", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+  MPI_Comm_create_from_group(group, "test", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL,
+                             &comm);
   MPI_Comm_rank(comm, &rank);
   MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, comm);
   MPI_Comm_free(&comm);
@@ -225,12 +245,22 @@ static int session(void) {
 
 static void finalize(void) { MPI_Finalize(); }
 
-#define CASE(name) {#name, name}
+#define CASE(name) \
+  { #name, name }
 static const struct {
   const char* name;
   void (*run)(void);
-} kCases[] = {CASE(ignored_arguments), CASE(error_returns), CASE(threads), CASE(callbacks), CASE(children), CASE(handled_faults),
-              CASE(full_tables), CASE(files_and_windows), CASE(spawn), CASE(spawned), CASE(steady),
+} kCases[] = {CASE(ignored_arguments),
+              CASE(error_returns),
+              CASE(threads),
+              CASE(callbacks),
+              CASE(children),
+              CASE(handled_faults),
+              CASE(full_tables),
+              CASE(files_and_windows),
+              CASE(spawn),
+              CASE(spawned),
+              CASE(steady),
 #if MPI_VERSION >= 4
               CASE(large_counts)
 #endif
@@ -241,14 +271,18 @@ int main(int argc, char** argv) {
   const char* name = argc > 1 ? argv[1] : "plain";
   if (strcmp(name, "without_mpi") == 0) return 0;
   if (strcmp(name, "exec") == 0) return execl(program, program, "plain", NULL);
-  if (strcmp(name, "handled_faults") == 0) sigaction(SIGSEGV, &(struct sigaction){.sa_handler = mend_fault}, NULL);
+  if (strcmp(name, "handled_faults") == 0)
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = mend_fault}, NULL);
   if (strcmp(name, "at_exit") == 0) atexit(finalize);
 #if MPI_VERSION >= 4
   if (strcmp(name, "session") == 0) return session();
 #endif
 
   int provided = 0;
-  MPI_Init_thread(&argc, &argv, strcmp(name, "threads") == 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
+  MPI_Init_thread(
+      &argc, &argv,
+      strcmp(name, "threads") == 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
+      &provided);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &size);
   for (size_t i = 0; i < sizeof kCases / sizeof *kCases; ++i) {
@@ -261,7 +295,8 @@ int main(int argc, char** argv) {
   if (strcmp(name, "close_descriptors") == 0) {
     fflush(stdout);
     for (int descriptor = 0; descriptor < 1024; ++descriptor) close(descriptor);
-    // These take the numbers of the standard streams. Nothing of ours may land there.
+    // These take the numbers of the standard streams. Nothing of ours may land
+    // there.
     for (int i = 0; i < 3; ++i) open("reused", O_CREAT | O_WRONLY, 0600);
   }
   if (strcmp(name, "thread_exit") == 0) pthread_exit(NULL);

@@ -6,7 +6,9 @@ int MPI_Init(int* argc, char*** argv);
 int MPI_Barrier(int comm);
 
 #ifdef LIBRARY
-int MPI_Init(int* argc, char*** argv) { return argc == NULL && argv == NULL ? 0 : 1; }
+int MPI_Init(int* argc, char*** argv) {
+  return argc == NULL && argv == NULL ? 0 : 1;
+}
 int MPI_Barrier(int comm) { return comm + 1; }
 #ifdef PROFILING
 int PMPI_Init(int* argc, char*** argv) { return MPI_Init(argc, argv); }
@@ -16,5 +18,7 @@ int PMPI_Get_library_version(char* text, int* length) {
 }
 #endif
 #else
-int main(void) { return printf("%d %d\n", MPI_Init(NULL, NULL), MPI_Barrier(41)) < 0; }
+int main(void) {
+  return printf("%d %d\n", MPI_Init(NULL, NULL), MPI_Barrier(41)) < 0;
+}
 #endif

@@ -31,7 +31,8 @@ static void receive(int source, int tag, MPI_Comm comm) {
 static void task_farm(void) {
   if (rank == kCulprit) sleep_for_ever();
   if (rank != 0) MPI_Send(&rank, 1, MPI_INT, 0, 1, MPI_COMM_WORLD);
-  for (int i = 1; rank == 0 && i < size; ++i) receive(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD);
+  for (int i = 1; rank == 0 && i < size; ++i)
+    receive(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD);
 }
 
 static void coupled_models(void) {
@@ -48,15 +49,18 @@ static void persistent_halo(void) {
   MPI_Comm_dup(MPI_COMM_WORLD, &halo);
   MPI_Comm_set_name(halo, "halo");
   MPI_Request requests[2];
-  MPI_Recv_init(&value, 1, MPI_INT, (rank + size - 1) % size, 4, halo, &requests[0]);
-  MPI_Send_init(&rank, 1, MPI_INT, (rank + 1) % size, 4, rank == kCulprit ? MPI_COMM_WORLD : halo, &requests[1]);
+  MPI_Recv_init(&value, 1, MPI_INT, (rank + size - 1) % size, 4, halo,
+                &requests[0]);
+  MPI_Send_init(&rank, 1, MPI_INT, (rank + 1) % size, 4,
+                rank == kCulprit ? MPI_COMM_WORLD : halo, &requests[1]);
   MPI_Startall(2, requests);
   MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
   MPI_Barrier(halo);
 }
 
 static void wrong_root(void) {
-  MPI_Bcast(large, kLargeCount, MPI_INT, rank == kCulprit ? kCulprit : 0, MPI_COMM_WORLD);
+  MPI_Bcast(large, kLargeCount, MPI_INT, rank == kCulprit ? kCulprit : 0,
+            MPI_COMM_WORLD);
   MPI_Barrier(MPI_COMM_WORLD);
 }
 
@@ -70,7 +74,8 @@ static void skipped_barrier(void) {
 static void window_lock(void) {
   MPI_Win window;
   int* base = NULL;
-  MPI_Win_allocate(sizeof value, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &window);
+  MPI_Win_allocate(sizeof value, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base,
+                   &window);
   if (rank == 1) receive(kCulprit, 0, MPI_COMM_WORLD);
   if (rank == 1 || rank == kCulprit) {
     MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
@@ -90,7 +95,8 @@ static void sleepy_polling(void) {
   if (rank == kCulprit) read_commands();
   MPI_Request request;
   MPI_Ibarrier(MPI_COMM_WORLD, &request);
-  for (int done = 0; !done; usleep(20000)) MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+  for (int done = 0; !done; usleep(20000))
+    MPI_Test(&request, &done, MPI_STATUS_IGNORE);
 }
 
 static void* listen_for_orders(void* unused) {
@@ -105,7 +111,9 @@ static void listener_threads(void) {
   MPI_Barrier(MPI_COMM_WORLD);
 }
 
-static void take_lock(void) { flock(open("shared.lock", O_CREAT | O_RDWR, 0600), LOCK_EX); }
+static void take_lock(void) {
+  flock(open("shared.lock", O_CREAT | O_RDWR, 0600), LOCK_EX);
+}
 
 static void own_lock(void) {
   if (rank == 0) take_lock();
@@ -114,7 +122,8 @@ static void own_lock(void) {
   MPI_Barrier(MPI_COMM_WORLD);
 }
 
-// An old message that nobody receives must not pass for the one that is missing.
+// An old message that nobody receives must not pass for the one that is
+// missing.
 static void stray_message(void) {
   if (rank == kCulprit) {
     MPI_Send(&rank, 1, MPI_INT, 3, 8, MPI_COMM_WORLD);
@@ -151,19 +160,33 @@ static void serial_phase(void) {
   MPI_Barrier(MPI_COMM_WORLD);
 }
 
-#define SHAPE(name) {#name, name}
+#define SHAPE(name) \
+  { #name, name }
 static const struct {
   const char* name;
   void (*run)(void);
-} kShapes[] = {SHAPE(task_farm),      SHAPE(coupled_models), SHAPE(persistent_halo),  SHAPE(wrong_root),
-               SHAPE(skipped_barrier), SHAPE(window_lock),    SHAPE(sleepy_polling),   SHAPE(listener_threads),
-               SHAPE(own_lock),       SHAPE(stray_message),  SHAPE(stack_overflow),   SHAPE(give_up),
-               SHAPE(working_between_polls), SHAPE(serial_phase)};
+} kShapes[] = {SHAPE(task_farm),
+               SHAPE(coupled_models),
+               SHAPE(persistent_halo),
+               SHAPE(wrong_root),
+               SHAPE(skipped_barrier),
+               SHAPE(window_lock),
+               SHAPE(sleepy_polling),
+               SHAPE(listener_threads),
+               SHAPE(own_lock),
+               SHAPE(stray_message),
+               SHAPE(stack_overflow),
+               SHAPE(give_up),
+               SHAPE(working_between_polls),
+               SHAPE(serial_phase)};
 
 int main(int argc, char** argv) {
   const char* shape = argv[1];
   int provided = 0;
-  MPI_Init_thread(&argc, &argv, strcmp(shape, "listener_threads") == 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
+  MPI_Init_thread(&argc, &argv,
+                  strcmp(shape, "listener_threads") == 0 ? MPI_THREAD_MULTIPLE
+                                                         : MPI_THREAD_SINGLE,
+                  &provided);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &size);
   MPI_Barrier(MPI_COMM_WORLD);

@@ -1,0 +1,118 @@
+#!/usr/bin/env python3
+"""What mpiwatch costs a whole job, from paired runs under Open MPI. Run it on an idle machine."""
+import argparse
+import json
+import os
+import re
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+TESTBED = HERE.parent / "tests/testbed"
+MPIRUN = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "-n"]
+
+
+class Bench:
+    def __init__(self, prefix: Path, work: Path, pairs: int):
+        self.library, self.work, self.pairs = prefix / "lib/libmpiwatch.so", work, pairs
+
+    def build(self, source: Path) -> str:
+        subprocess.run(["mpicc.openmpi", "-g", "-O1", "-w", "-pthread", source, "-o", self.work / source.stem], check=True)
+        return f"./{source.stem}"
+
+    def start(self, command: list[str], watched: bool, **more: str) -> "subprocess.Popen[str]":
+        environment = os.environ | {"LD_PRELOAD": str(self.library) if watched else "", "OMP_NUM_THREADS": "1"} | more
+        return subprocess.Popen(command, cwd=self.work, env=environment, text=True, stdout=subprocess.PIPE,
+                                stderr=subprocess.DEVNULL)
+
+    def wall_seconds(self, command: list[str], watched: bool) -> float:
+        start = time.perf_counter()
+        self.start(command, watched).communicate()
+        return time.perf_counter() - start
+
+    def paired(self, what: str, measure: Callable[[bool], float], pairs: int) -> None:
+        """The order alternates, and the interval is the 95% one of the mean difference."""
+        runs = [{watched: measure(watched) for watched in (i % 2 == 0, i % 2 != 0)} for i in range(pairs)]
+        added = [run[True] - run[False] for run in runs]
+        bare, mean = statistics.mean(run[False] for run in runs), statistics.mean(added)
+        margin = (1.96 + 2.7 / (pairs - 1)) * statistics.stdev(added) / pairs ** 0.5
+        print(f"{what}: bare {bare * 1e3:.1f} ms, added {mean * 1e3:+.2f} ± {margin * 1e3:.2f} ms"
+              f" ({mean / bare:+.2%} ± {margin / bare:.2%}), {pairs} pairs")
+
+    def startup(self) -> None:
+        command = [*MPIRUN, "2", self.build(HERE / "resting.c"), "0"]
+        self.paired("start and end of a job", lambda watched: self.wall_seconds(command, watched), self.pairs)
+        self.paired("a program without MPI", lambda watched: self.wall_seconds(["/bin/true"], watched), 30 * self.pairs)
+
+    def lammps(self) -> None:
+        def loop_seconds(watched: bool) -> float:
+            command = [*MPIRUN, "2", "lmp", "-log", "none", "-in", str(TESTBED / "melt.lammps"), "-var", "steps", "1500"]
+            return float(re.findall(r"Loop time of ([\d.]+)", self.start(command, watched).communicate()[0])[-1])
+        self.paired("LAMMPS, 1,500 steps", loop_seconds, self.pairs)
+
+    def helper(self) -> None:
+        def cpu_seconds(process: Path) -> float:
+            return sum(int((task / "schedstat").read_text().split()[0]) for task in (process / "task").iterdir()) / 1e9
+
+        def kib(process: Path, field: str) -> int:
+            return int(re.findall(rf"{field}:\s+(\d+)", (process / "status").read_text())[0])
+
+        job = self.start([*MPIRUN, "128", self.build(HERE / "resting.c"), "48"], True, OMPI_MCA_pml="ob1")
+        while not any('"windows"' in record.read_text() for record in self.work.glob("mpiwatch-*/nodes/*.json")):
+            time.sleep(0.5)
+        job_id = next(self.work.glob("mpiwatch-*/nodes")).parent.name.removeprefix("mpiwatch-")
+        helper = Path("/proc", subprocess.check_output(["pgrep", "-f", f"helper .*{job_id}"], text=True).strip())
+        time.sleep(20)
+        before, early = cpu_seconds(helper), kib(helper, "RssAnon")
+        time.sleep(20)
+        print(f"helper with 128 ranks: {(cpu_seconds(helper) - before) / 20:.2%} of a core from second 20 to 40;"
+              f" own memory {early / 1024:.1f} then {kib(helper, 'RssAnon') / 1024:.1f} MiB,"
+              f" libraries {kib(helper, 'RssFile') / 1024:.1f} MiB")
+        job.communicate()
+
+    def rank_memory(self) -> None:
+        program = self.build(HERE / "resting.c")
+
+        def private_kib(watched: bool) -> int:
+            job = self.start([*MPIRUN, "1", program, "2"], watched)
+            time.sleep(1.5)
+            pid = subprocess.check_output(["pgrep", "-P", str(job.pid)], text=True).strip()
+            status = Path("/proc", pid, "status").read_text()
+            slots = [line.split()[0].split("-") for line in Path("/proc", pid, "maps").open() if "/rank-" in line]
+            job.communicate()
+            return int(re.findall(r"RssAnon:\s+(\d+)", status)[0]) + sum(int(b, 16) - int(a, 16) for a, b in slots) // 1024
+        print(f"a rank: {(private_kib(True) - private_kib(False)) / 1024:.2f} MiB more, with its whole slot")
+
+    def report_delay(self) -> None:
+        program = self.build(TESTBED / "incident.c")
+        for timeout in 3, 20:
+            (self.work / "started").unlink(missing_ok=True)
+            job = self.start([*MPIRUN, "2", program, "spin", "1"], True, MPIWATCH_TIMEOUT=str(timeout),
+                             MPIWATCH_DIR=f"delay{timeout}")
+            while not (hung := [report for report in self.work.glob(f"delay{timeout}/*/report.json")
+                                if json.loads(report.read_text())["outcome"] == "hung"]):
+                time.sleep(0.1)
+            delay = hung[0].stat().st_mtime - (self.work / "started").stat().st_mtime - timeout
+            print(f"timeout {timeout} s: the report stood {delay:.1f} s after it")
+            job.terminate()
+            job.communicate()
+
+
+def main() -> None:
+    measures = ["startup", "lammps", "helper", "rank_memory", "report_delay"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("prefix", type=Path, help="a build directory or an install")
+    parser.add_argument("measures", nargs="*", default=measures, help=f"any of {', '.join(measures)}")
+    parser.add_argument("--pairs", type=int, default=20)
+    options = parser.parse_args()
+    for measure in options.measures:
+        with tempfile.TemporaryDirectory() as work:
+            getattr(Bench(options.prefix.resolve(), Path(work), options.pairs), measure)()
+
+
+if __name__ == "__main__":
+    main()

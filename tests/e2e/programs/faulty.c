@@ -1,0 +1,41 @@
+// faulty FAULT RANK STEP: ten steps of a sum, with one fault. For tests/soak.
+#include <fcntl.h>
+#include <mpi.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char* fault;
+
+static int is(const char* name) { return strcmp(fault, name) == 0; }
+
+static void go_wrong(void) {
+  if (is("slow")) usleep(200000);
+  if (is("segv")) *(volatile int*)NULL = 1;
+  if (is("assert")) abort();
+  if (is("abort")) MPI_Abort(MPI_COMM_WORLD, 5);
+  if (is("exit")) exit(6);
+  if (is("kill")) raise(SIGKILL);
+  if (is("cancel")) close(creat("stuck", 0600));
+  while (is("cancel")) pause();
+}
+
+int main(int argc, char** argv) {
+  int rank = 0;
+  MPI_Init(&argc, &argv);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Barrier(MPI_COMM_WORLD);
+  fault = argv[1];
+  const int victim = rank == atoi(argv[2]);
+  long sum = rank;
+  for (int step = 0; step < 10; ++step) {
+    if (victim && step == atoi(argv[3])) go_wrong();
+    MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_LONG, MPI_SUM, MPI_COMM_WORLD);
+  }
+  if (rank == 0) dprintf(creat("result", 0600), "%ld\n", sum);
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (!is("no_finalize")) MPI_Finalize();
+  return is("status") && victim ? 7 : 0;
+}
