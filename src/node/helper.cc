@@ -119,8 +119,8 @@ class Helper {
     pace_ = {
         std::max(news_.pace.timeout_s, settings_.Timeout(watch_.LongestWait())),
         std::max(news_.pace.nodes, 1)};
-    if (news_.pace.nodes <= 1 && watch_.elapsed_s() > kStartSeconds &&
-        !watch_.ranks().empty()) {
+    // Until the lease says, we take the other nodes to be like this one.
+    if (news_.pace.nodes <= 1 && !watch_.ranks().empty() && (watch_.ranks()[0]->phase() == Phase::kRunning || watch_.elapsed_s() > kStartSeconds)) {
       pace_.nodes = std::max(1, watch_.ranks()[0]->slot().size / local);
     }
     for (Courier::Message& message : news_.messages)

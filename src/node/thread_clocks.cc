@@ -14,6 +14,16 @@ double Runnable(const ThreadTimes& times) {
   return times.cpu_s + times.run_queue_s.value_or(0);
 }
 
+// Time in MPI alone does not tell: a poll may give the CPU away, and then lasts
+// as long as the work between two polls. So we ask where the CPU time went.
+bool Spins(const ThreadClock& before, const ThreadClock& now) {
+  constexpr double kMostCpuForAPollSeconds = 5e-6;
+  const double cpu_s = now.times.cpu_s - before.times.cpu_s;
+  const double outside_s = Runnable(now.times) - Runnable(before.times) - (now.wait_s - before.wait_s);
+  const auto polls = static_cast<double>(now.failed_polls - before.failed_polls);
+  return outside_s < (1 - kTellingShare) * cpu_s || cpu_s < polls * kMostCpuForAPollSeconds;
+}
+
 }  // namespace
 
 double WaitSeconds(const slot::Thread& thread) {
@@ -56,9 +66,7 @@ void ThreadClocks::Sample(const std::vector<ThreadTimes>& threads,
     clock.since_poll_s = clock.failed_polls != before.failed_polls
                              ? 0
                              : before.since_poll_s + seconds;
-    clock.waits_by_polling =
-        clock.busy ? clock.wait_s - before.wait_s > kTellingShare * runnable_s
-                   : clock.since_poll_s < std::max(1.0, still_s / 2);
+    clock.waits_by_polling = clock.busy ? Spins(before, clock) : clock.since_poll_s < std::max(1.0, still_s / 2);
   }
   clocks_ = std::move(clocks);
 }

@@ -51,7 +51,7 @@ def test_bad_settings_get_one_warning_each(mpi, mpirun):
     job = mpirun(2, mpi.build(AWKWARD), MPIWATCH_TIMEOUT="soon", MPIWATCH_ONHANG="abort").succeeds()
     assert job.stderr.count("MPIWATCH_TIMEOUT=soon") == 1
     assert job.stderr.count("did you mean MPIWATCH_ON_HANG?") == 1
-    assert job.report("completed")["job"]["timeout_s"] == 120
+    assert "Hang timeout  2 min" in job.text()
 
 
 @pytest.mark.parametrize("in_launcher", [True, False])

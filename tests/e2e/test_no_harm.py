@@ -57,9 +57,10 @@ def test_exit_status_is_kept(mpi, mpirun):
 
 
 def test_spawned_world_gets_its_own_report(mpi, mpirun, start, tmp_path):
-    if start(*mpi.launcher(2), mpi.build(AWKWARD), "spawn", directory=tmp_path / "bare").wait() != 0:
+    tcp = {"OMPI_MCA_btl": "self,tcp", "OMPI_MCA_btl_tcp_if_include": "lo"}
+    if start(*mpi.launcher(2), mpi.build(AWKWARD), "spawn", directory=tmp_path / "bare", **tcp).wait() != 0:
         pytest.skip("this MPI cannot spawn here, even without mpiwatch")
-    job = mpirun(2, mpi.build(AWKWARD), "spawn").succeeds()
+    job = mpirun(2, mpi.build(AWKWARD), "spawn", **tcp).succeeds()
     assert job.stdout == "ok\n"
     assert job.until(lambda: len(job.report_files()) == 2)
 

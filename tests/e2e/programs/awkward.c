@@ -180,7 +180,8 @@ static void files_and_windows(void) {
   CHECK(value == rank);
   MPI_Win window;
   int* base = NULL;
-  MPI_Win_allocate(sizeof value, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base,
+  // MPICH 4.0 misplaces a window of fewer than 16 bytes.
+ MPI_Win_allocate(64, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base,
                    &window);
   MPI_Win_fence(0, window);
   MPI_Put(&rank, 1, MPI_INT, 1 - rank, 0, 1, MPI_INT, window);
