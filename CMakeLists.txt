@@ -21,6 +21,8 @@ foreach(directory IN ITEMS slot model probe diagnose render node cli rank)
   add_subdirectory(src/${directory})
 endforeach()
 add_subdirectory(pmpi)
+add_subdirectory(bindings)
+include(Package)
 
 if(PROJECT_IS_TOP_LEVEL)
   include(CTest)

@@ -114,6 +114,13 @@ Finding RankLeft(const Hang& hang, const std::vector<int>& ranks) {
           ending ? FindStack(*first.node, ending->stack) : nullptr;
       stack != nullptr && !finalized)
     finding.where = Describe(*stack);
+  // The stack of such a rank is the exception's traceback.
+  if (!exception.empty() && first.standstill != nullptr &&
+      !first.standstill->threads.empty()) {
+    if (const Stack* stack =
+            FindStack(*first.node, first.standstill->threads[0].stack))
+      finding.where = Describe(*stack);
+  }
   if (finding.where.empty()) AddEvidence(LastCall(first), finding);
   for (const int waiter : hang.roots.waiters) {
     const Wait* wait = WaitOf(roster[waiter]);

@@ -186,6 +186,7 @@ void Courier::RunReporting(const NodeRecord& first) {
     }
     lock.lock();
     news_.pace = reporter.pace();
+    news_.standing = reporter.standing();
     news_.reported = done;
     if (!done)
       changed_.wait_for(lock, Seconds(reporter.pace().Lease()),

@@ -41,6 +41,7 @@ class Courier {
     bool reported = false;  // Nothing more needs a rank to print it.
     bool finished = false;
     std::string directory;
+    Standing standing;
   };
 
   static Courier& Start(JobDirectory directory, Settings settings,

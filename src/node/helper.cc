@@ -134,9 +134,11 @@ class Helper {
       Want(kNamingSeconds);
     }
     uint32_t reports_asked = 0;
-    for (const auto& rank : watch_.ranks())
-      reports_asked =
-          std::max<uint32_t>(reports_asked, rank->slot().mailbox.reports_asked);
+    for (const auto& rank : watch_.ranks()) {
+      reports_asked += rank->slot().mailbox.reports_asked;
+      if (news_.settled_sequence > 0)
+        Post(news_.standing, name_, news_.directory, rank->slot().api.bulletin);
+    }
     if (std::exchange(reports_asked_, reports_asked) < reports_asked)
       courier_->AskForReport();
 

@@ -110,10 +110,11 @@ std::optional<Request> JobDirectory::ReadRequest() const {
 }
 
 absl::Status JobDirectory::WriteLease(const Lease& lease) const {
-  return ReplaceFile(Nodes(), kLease,
-                     absl::StrCat(lease.priority, " ", lease.resigned ? 1 : 0,
-                                  " ", lease.timeout_s, " ", lease.nodes, " ",
-                                  Unique(), " ", lease.holder));
+  return ReplaceFile(
+      Nodes(), kLease,
+      absl::StrCat(lease.priority, " ", lease.resigned ? 1 : 0, " ",
+                   lease.timeout_s, " ", lease.nodes, " ", Unique(), " ",
+                   lease.holder, FormatStanding(lease.standing)));
 }
 
 std::optional<Lease> JobDirectory::ReadLease() const {
@@ -126,7 +127,8 @@ std::optional<Lease> JobDirectory::ReadLease() const {
       !absl::SimpleAtoi(words[3], &lease.nodes) || !(lease.timeout_s > 0)) {
     return std::nullopt;
   }
-  lease.holder = words[5];
+  lease.holder = words[5].substr(0, words[5].find('\n'));
+  lease.standing = ParseStanding(lease.text);
   return lease;
 }
 

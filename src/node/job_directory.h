@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "model/launch.h"
 #include "model/report.h"
+#include "node/standing.h"
 
 namespace mpiwatch {
 
@@ -27,6 +28,7 @@ struct Lease {
   int nodes = 0;
   std::string holder;
   std::string text;  // As read: differs from one renewal to the next.
+  Standing standing;
 };
 
 // mpiwatch-ID/: the report, and until that is final, nodes/ with the records

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <thread>
 
+#include "node/python_frames.h"
+
 namespace mpiwatch {
 namespace {
 
@@ -94,8 +96,11 @@ std::shared_ptr<const NamedFrames> Namer::Name(RawStack stack) {
   const uintptr_t pc =
       stack.wrapped.pc != 0 ? stack.wrapped.pc : stack.interrupted.pc;
   if (pc != 0) rough.push_back(UnnamedFrame(stack.code->Find(pc)));
-  auto result = std::make_shared<NamedFrames>(std::move(rough));
-  Queue(result, [this, stack = std::move(stack)] { return NameStack(stack); });
+  auto result = std::make_shared<NamedFrames>(
+      WithPythonFrames(std::move(rough), stack.python));
+  Queue(result, [this, stack = std::move(stack)] {
+    return WithPythonFrames(NameStack(stack), stack.python);
+  });
   return result;
 }
 

@@ -27,6 +27,7 @@ struct RawStack {
   // Leave out the frames inside MPI, which differ from moment to moment.
   bool from_call = false;
   std::shared_ptr<const CodeMap> code;
+  std::vector<Frame> python;
 };
 
 // Frames that are a rough first answer until the namer has found better.

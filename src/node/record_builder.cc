@@ -4,6 +4,9 @@
 #include <map>
 #include <set>
 
+#include "node/pace.h"
+#include "node/python_frames.h"
+#include "node/regions.h"
 #include "node/slot_reader.h"
 #include "slot/text.h"
 
@@ -63,6 +66,7 @@ class Reduction {
                        .still_s = watched.still_s(),
                        .stopped_s = watched.stopped_s(),
                        .timeout_s = watched.TimeoutSeconds(),
+                       .uncaught = UncaughtType(slot::View(slot.uncaught)),
                        .ending = watched.ending()};
     if (!UsedThreads(slot).empty() && rank.phase != Phase::kFinalized)
       rank.last_site = SiteIndex(watched, slot.threads[0].site);
@@ -178,6 +182,15 @@ void ReduceRanks(std::span<const std::unique_ptr<WatchedRank>> ranks,
   for (const auto& rank : ranks) reduction.AddRank(*rank, rank_of_pid);
   reduction.Finish();
   record.limits_hit = DescribeLimits(limits_hit);
+  for (const auto& rank : ranks) {
+    // A region that was never ended lasted until its rank did.
+    const slot::Rank& slot = rank->slot();
+    const double ago_s =
+        rank->ending() ? UnixNow() - rank->ending()->unix_time : 0;
+    AddRegions(slot, slot::NowNs() - static_cast<int64_t>(1e9 * ago_s),
+               record.regions);
+    AddMisuses(slot, record.limits_hit);
+  }
   if (!ranks.empty()) {
     record.program = ranks.front()->program();
     record.tasks = ranks.front()->slot().task;

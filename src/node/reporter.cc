@@ -8,6 +8,7 @@
 #include "diagnose/diagnose.h"
 #include "diagnose/slow.h"
 #include "model/words.h"
+#include "node/regions.h"
 #include "render/text.h"
 #include "slot/environment.h"
 #include "slot/identity.h"
@@ -86,13 +87,16 @@ void Reporter::ObserveLease() {
   election_.Observe(lease, seconds, pace_);
   if (lease && !election_.leading()) {
     pace_ = {lease->timeout_s, std::max(lease->nodes, 1)};
+    standing_ = lease->standing;
     taken_up_ = false;
   }
 }
 
 // A failure shows when the report is saved.
 void Reporter::Renew() {
-  directory_.WriteLease(election_.OwnLease(pace_)).IgnoreError();
+  Lease lease = election_.OwnLease(pace_);
+  lease.standing = standing_;
+  directory_.WriteLease(lease).IgnoreError();
 }
 
 void Reporter::TakeUp() {
@@ -164,7 +168,18 @@ bool Reporter::Announce(const std::string& key, const std::string& text) {
   return true;
 }
 
+void Reporter::AnnounceMisuses(const Report& report) {
+  for (const NodeRecord& node : report.job.nodes) {
+    for (const std::string& sentence : node.limits_hit) {
+      if (IsMisuse(sentence))
+        Announce(sentence, absl::StrCat("mpiwatch: ", sentence, "\n"));
+    }
+  }
+}
+
 void Reporter::PublishRoutine(const Report& report) {
+  standing_ = StandingOf(report);
+  AnnounceMisuses(report);
   const bool due =
       Now() - saved_at_ > std::clamp(report.job.elapsed_s / 4, 10.0, 300.0);
   if ((Gist(report) != saved_gist_ || due) && !directory_.IsFinal())
@@ -213,6 +228,7 @@ void Reporter::PublishFinal() {
   if (saved) directory_.MarkFinal();
   for (const std::string& warning : settings_.warnings)
     Announce(warning, absl::StrCat("mpiwatch: ", warning, "\n"));
+  AnnounceMisuses(report);
   // Where the directory is not shared, each node has one. One of them speaks.
   const bool one_of_many = report.job.nodes.size() == 1 &&
                            !report.job.nodes[0].ranks.empty() &&

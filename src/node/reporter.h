@@ -26,6 +26,7 @@ class Reporter {
 
   RecordReader& records() { return records_; }
   const Pace& pace() const { return pace_; }
+  const Standing& standing() const { return standing_; }
   void set_priority(int priority) { election_.set_priority(priority); }
 
   // To be called every pace().Lease() seconds, and when there is news.
@@ -52,6 +53,7 @@ class Reporter {
   void PublishFinal();
   bool Save(const Report& report);
   bool Announce(const std::string& key, const std::string& text);
+  void AnnounceMisuses(const Report& report);
   void AbortIfAsked(const Report& report);
 
   JobDirectory directory_;
@@ -60,6 +62,7 @@ class Reporter {
   Printer print_;
   RecordReader records_;
   Pace pace_;
+  Standing standing_;
   AwakeClock clock_;
   double unread_s_ = 0;  // Since the records were last read.
   double started_at_ = Now();

@@ -7,9 +7,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "node/blocked_call.h"
+#include "node/python_frames.h"
+#include "node/regions.h"
 #include "node/slot_reader.h"
 #include "probe/files.h"
 #include "probe/locks.h"
+#include "slot/text.h"
 
 namespace mpiwatch {
 namespace {
@@ -96,7 +99,14 @@ void AddInspected(const slot::Rank& rank, const slot::Inspection& inspection,
       inspected.pid == rank.pid
           ? code
           : std::make_shared<CodeMap>(CodeMap::Read(inspected.pid))};
-  if (stack.interrupted.pc != 0 || stack.wrapped.pc != 0)
+  stack.python = ParsePythonFrames(slot::View(inspected.python));
+  // Python has ended when mpi4py finalizes. The traceback says where it was.
+  if (inspected.tid == rank.main_thread && stack.python.empty() &&
+      rank.uncaught[0] != '\0')
+    stack = {.code = code,
+             .python = ParsePythonFrames(slot::View(rank.uncaught))};
+  if (stack.interrupted.pc != 0 || stack.wrapped.pc != 0 ||
+      !stack.python.empty())
     thread.stack = namer.Name(std::move(stack));
 }
 
@@ -197,6 +207,7 @@ Snapshot TakeSnapshot(const slot::Rank& rank,
                                 (main_waits || !other_works) && !unseen_threads;
   if (!snapshot.standstill.waiting && inspection != nullptr && !rank.task)
     snapshot.standstill.open_files = ReadOpenFiles(rank.pid);
+  snapshot.standstill.region = OpenRegion(rank);
   ReadTables(rank, snapshot.standstill, snapshot.communicators);
   return snapshot;
 }

@@ -95,6 +95,7 @@ bool WatchedRank::ObserveProgress(double seconds) {
   in_call_s_ =
       std::exchange(epochs_, epochs) == epochs ? in_call_s_ + seconds : 0;
   if (in_call_s_ == 0) transferred_bytes_.reset();
+  if (slot_->api.progressed.Replace(true, false)) transfers_ += 2;
   const uint64_t progress = epochs + transfers_;
   const bool was_in_mpi = std::exchange(
       in_mpi_,

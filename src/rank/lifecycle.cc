@@ -11,9 +11,11 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "rank/api.h"
 #include "rank/installation.h"
 #include "rank/language_bindings.h"
 #include "rank/launcher.h"
+#include "rank/python.h"
 #include "rank/recorder.h"
 #include "rank/signals.h"
 #include "rank/watcher.h"
@@ -47,6 +49,7 @@ void Attach(const slot::Place& place) {
   if (Disabled() || !attachment.Attach(place, FindInstallation().program))
     return;
   pthread_atfork(nullptr, nullptr, ForgetInChild);
+  ApplyEarlyTimeout(*attachment.rank());
   StartWatcher(attachment);
 }
 
@@ -98,14 +101,14 @@ void AtExit(int status, void*) {
 [[gnu::constructor]] void AtLoad() {
   const int saved_errno = errno;
   on_exit(AtExit, nullptr);
-  if (!Disabled() && !JoinLauncher()) {
+  if (!Disabled() && !JoinLauncher() && !IsBehindMpi()) {
     const slot::Place place = slot::ReadPlace();
     if (place.launched) FindInstallation();
     if (place.launched && dlsym(RTLD_NEXT, "PMPI_Init") != nullptr &&
         ClaimRank())
       Attach(place);
-    dlerror();
   }
+  dlerror();
   errno = saved_errno;
 }
 
@@ -136,6 +139,7 @@ void LeaveInit(int world_rank, int size, const char* mpi_version) {
   if (rank.init_ns == 0) rank.init_ns = slot::NowNs();
   rank.phase.Publish(slot::Phase::kRunning);
   InstallHandlers(attachment);
+  JoinPython(rank);
   attachment.WakeHelper();
 }
 

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <ctime>
 
+#include "rank/python.h"
 #include "slot/inspection.h"
 
 namespace mpiwatch::rank {
@@ -22,6 +23,9 @@ enum : uint32_t { kIdle, kAsked, kCopying, kCopied };
 slot::Futex stage;
 slot::InspectedThread* asked_thread;
 slot::Inspection* asked_inspection;
+// While it is set, a thread that was asked stays in the handler, so that its
+// Python frames hold still.
+slot::Futex awaits_python;
 
 // It only copies memory. Unwinding takes locks that the thread may hold.
 void CopyOwnStack(int, siginfo_t* info, void* context) {
@@ -38,8 +42,16 @@ void CopyOwnStack(int, siginfo_t* info, void* context) {
     }
     stage = kCopied;
     slot::Wake(stage);
+    if (awaits_python != 0) slot::Sleep(awaits_python, 1, kSignalPatienceNs);
   }
   errno = saved_errno;
+}
+
+void TakePythonFrames(slot::Inspection& inspection) {
+  if (awaits_python == 0) return;
+  DumpPythonFrames(inspection);
+  awaits_python = 0;
+  slot::Wake(awaits_python);
 }
 
 bool OwnStackSignal() {
@@ -114,11 +126,19 @@ void Inspect(const slot::Rank& rank, slot::InspectedThread& thread,
       wrapped = CopyFromWrapper(*recorded, thread, inspection);
   }
   slot::InspectBlockedThread(thread, inspection);
-  if (thread.wants_stack && thread.may_signal && !wrapped &&
+  // A thread that polls is back in Python the next moment.
+  const bool settled =
+      wrapped &&
+      !(awaits_python != 0 &&
+        slot::kCalls[slot::SiteCall(rank.sites[recorded->site].key)].polls);
+  if (thread.wants_stack && thread.may_signal && !settled &&
       thread.call.state == slot::SystemCall::State::kRunning) {
     AskRunningThread(thread, inspection);
-    if (thread.interrupted.bytes == 0)
+    if (thread.interrupted.bytes == 0) {
       slot::InspectBlockedThread(thread, inspection);
+    } else {
+      TakePythonFrames(inspection);
+    }
   }
 }
 
@@ -126,10 +146,12 @@ void Inspect(const slot::Rank& rank, slot::InspectedThread& thread,
 
 void InspectThreads(slot::Rank& rank) {
   slot::Inspection& inspection = rank.mailbox.inspection;
+  awaits_python = inspection.threads[0].wants_stack && HasPython() ? 1 : 0;
   for (int i = 0; i < std::min(inspection.count, slot::kMostInspectedThreads);
        ++i) {
     Inspect(rank, inspection.threads[i], inspection);
   }
+  TakePythonFrames(inspection);
 }
 
 }  // namespace mpiwatch::rank

@@ -15,6 +15,7 @@ namespace mpiwatch::slot {
 
 inline constexpr int kMostInspectedThreads = 12;
 inline constexpr size_t kMostStackBytes = 64 << 10;
+inline constexpr size_t kMostPythonBytes = 3 << 10;
 inline constexpr size_t kStackArenaBytes = 192 << 10;
 
 struct SystemCall {
@@ -41,8 +42,9 @@ struct InspectedThread {
   bool wants_stack;
   bool may_signal;
   SystemCall call;
-  StackCopy interrupted;  // From where the thread is.
-  StackCopy wrapped;      // From the MPI call that it is in.
+  StackCopy interrupted;          // From where the thread is.
+  StackCopy wrapped;              // From the MPI call that it is in.
+  char python[kMostPythonBytes];  // Its frames, as faulthandler prints them.
 };
 
 struct Inspection {

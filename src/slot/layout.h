@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "slot/api.h"
 #include "slot/calls.h"
 #include "slot/identity.h"
 #include "slot/inspection.h"
@@ -250,11 +251,15 @@ struct Rank {
   Shared<uintptr_t> peer_keys[kMostPeers];  // The world rank plus one.
   Peer peers[kMostPeers];
 
+  Api api;
+  // The type of the Python exception that ended the script, and its frames.
+  char uncaught[kMostPythonBytes];
+
   Ending ending;
   Mailbox mailbox;
 };
 
-static_assert(sizeof(Rank) < 1100 << 10);
+static_assert(sizeof(Rank) < 1200 << 10);
 static_assert(kCallCount < 1 << (63 - kSiteCallShift));
 
 // The world rank at a position of a group, or kUnknownPeer.

@@ -1,0 +1,189 @@
+#include "rank/python.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+
+#include "slot/text.h"
+
+namespace mpiwatch::rank {
+namespace {
+
+// faulthandler shows its dumping function only as a signal's handler. We borrow
+// it under a signal that Linux never sends, and put that signal back at once.
+constexpr int kBorrowedSignal = SIGSTKFLT;
+constexpr int kDumpPatienceMs = 1200;
+constexpr size_t kMostDumpBytes = 1 << 20;
+
+// Python keeps the exception that ended the script in sys.last_value, so no
+// hook of the program's is replaced. The frames go in faulthandler's format.
+constexpr char kScript[] = R"(
+import atexit, os, sys
+rank = os.getpid()
+def note_uncaught():
+    error = getattr(sys, 'last_value', None)
+    if error is None or hasattr(sys, 'ps1') or os.getpid() != rank:
+        return
+    frames, step = [], error.__traceback__
+    while step is not None:
+        code = step.tb_frame.f_code
+        frames.append('  File "%s", line %s in %s\n' % (code.co_filename, step.tb_lineno, code.co_name))
+        step = step.tb_next
+    text = type(error).__name__ + '\n' + ''.join(reversed(frames))
+    text = text.encode('utf-8', 'replace')[:len(uncaught) - 1]
+    uncaught[:len(text)] = text
+atexit.register(note_uncaught)
+import faulthandler
+faulthandler.register(signal_number, file=0, all_threads=True)
+)";
+// From CPython's stable ABI.
+constexpr int kFileInput = 257;
+constexpr int kWritableBuffer = 0x200;
+
+using SignalHandler = void (*)(int);
+slot::Shared<SignalHandler> dump_all_threads;
+int (*is_initialized)();
+alignas(16) std::byte dumper_stack[256 << 10];
+
+// Calls a function of the interpreter, or returns zero if it has none.
+template <typename Result = void*, typename... Arguments>
+Result Python(const char* name, Arguments... arguments) {
+  void* function = dlsym(RTLD_DEFAULT, name);
+  if (function == nullptr) return Result();
+  return reinterpret_cast<Result (*)(Arguments...)>(function)(arguments...);
+}
+
+// Gives up our reference to `value`.
+bool Define(void* names, const char* name, void* value) {
+  if (value == nullptr) return false;
+  const int failed = Python<int>("PyDict_SetItemString", names, name, value);
+  Python<void>("Py_DecRef", value);
+  return failed == 0;
+}
+
+void RunScript(slot::Rank& rank) {
+  void* pending[3] = {};
+  Python<void>("PyErr_Fetch", &pending[0], &pending[1], &pending[2]);
+  void* names = Python("PyDict_New");
+  const bool defined =
+      names != nullptr &&
+      Define(names, "__builtins__",
+             Python("PyImport_ImportModule", "builtins")) &&
+      Define(names, "signal_number",
+             Python("PyLong_FromLong", long{kBorrowedSignal})) &&
+      Define(names, "uncaught",
+             Python("PyMemoryView_FromMemory", rank.uncaught,
+                    ssize_t{sizeof rank.uncaught}, kWritableBuffer));
+  void* code =
+      defined ? Python("Py_CompileString", kScript, "<mpiwatch>", kFileInput)
+              : nullptr;
+  if (code != nullptr)
+    Python<void>("Py_DecRef", Python("PyEval_EvalCode", code, names, names));
+  Python<void>("Py_DecRef", code);
+  Python<void>("Py_DecRef", names);
+  Python<void>("PyErr_Restore", pending[0], pending[1], pending[2]);
+}
+
+// The dump names each thread by its pthread_t, from which glibc tells the id.
+pid_t ThreadId(const char* heading) {
+  const char* number = strstr(heading, "0x");
+  clockid_t clock = 0;
+  if (number == nullptr ||
+      pthread_getcpuclockid(strtoull(number, nullptr, 16), &clock) != 0)
+    return 0;
+  return ~(clock >> 3);
+}
+
+// The dump has a paragraph for each thread: a heading, and a line a frame.
+void HandOutParagraphs(char* dump, slot::Inspection& inspection) {
+  const int count = std::min(inspection.count, slot::kMostInspectedThreads);
+  for (char* next = dump; next != nullptr;) {
+    const char* paragraph = next;
+    next = strstr(next, "\n\n");
+    if (next != nullptr) next[1] = '\0', next += 2;
+    const pid_t tid = ThreadId(paragraph);
+    for (int i = 0; i < count; ++i) {
+      slot::InspectedThread& thread = inspection.threads[i];
+      if (thread.tid == tid) slot::CopyText(thread.python, paragraph);
+    }
+  }
+}
+
+// faulthandler reads frames that other threads may be changing, and can crash.
+// So it runs in a process of its own, which shares our memory but neither our
+// signal handlers nor our descriptors.
+int RunDumper(void* inspection) {
+  sigset_t faults;
+  sigemptyset(&faults);
+  for (const int number : {SIGSEGV, SIGBUS, SIGABRT, SIGALRM}) {
+    signal(number, [](int) { _exit(1); });
+    sigaddset(&faults, number);
+  }
+  sigprocmask(SIG_UNBLOCK, &faults, nullptr);
+  alarm(1);
+  const int file = memfd_create("mpiwatch", 0);
+  if (file < 0 || dup2(file, 0) != 0) _exit(1);
+  dump_all_threads.get()(kBorrowedSignal);
+  static char dump[kMostDumpBytes];
+  dump[std::max<ssize_t>(pread(0, dump, sizeof dump - 1, 0), 0)] = '\0';
+  HandOutParagraphs(dump, *static_cast<slot::Inspection*>(inspection));
+  _exit(0);
+}
+
+}  // namespace
+
+void JoinPython(slot::Rank& rank) {
+  if (is_initialized != nullptr) return;
+  const int saved_errno = errno;
+  is_initialized =
+      reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "Py_IsInitialized"));
+  // A thread that Python does not know might wait for the GIL for ever.
+  if (is_initialized != nullptr && is_initialized() != 0 &&
+      Python("PyGILState_GetThisThreadState") != nullptr) {
+    const int gil = Python<int>("PyGILState_Ensure");
+    struct sigaction before = {};
+    struct sigaction borrowed = {};
+    stack_t signal_stack = {};
+    sigaction(kBorrowedSignal, nullptr, &before);
+    sigaltstack(nullptr, &signal_stack);
+    if (before.sa_handler == SIG_DFL) RunScript(rank);
+    sigaction(kBorrowedSignal, &before, &borrowed);
+    // faulthandler puts in a smaller one.
+    if ((signal_stack.ss_flags & SS_DISABLE) == 0)
+      sigaltstack(&signal_stack, nullptr);
+    Python<void>("PyGILState_Release", gil);
+    if (borrowed.sa_handler != before.sa_handler)
+      dump_all_threads = borrowed.sa_handler;
+  }
+  dlerror();
+  errno = saved_errno;
+}
+
+bool HasPython() {
+  return dump_all_threads != nullptr && is_initialized() != 0;
+}
+
+void DumpPythonFrames(slot::Inspection& inspection) {
+  // With no signal at its end, the program's own `wait` never sees this child.
+  const pid_t dumper =
+      clone(RunDumper, std::end(dumper_stack), CLONE_VM, &inspection);
+  if (dumper < 0) return;
+  slot::Futex never = 0;
+  for (int ms = 0; ms < kDumpPatienceMs; ++ms) {
+    if (waitpid(dumper, nullptr, WNOHANG | __WCLONE) != 0) return;
+    slot::Sleep(never, 0, slot::kMillisecondNs);
+  }
+  // It may still be using its stack, so there can be no other.
+  dump_all_threads = nullptr;
+}
+
+}  // namespace mpiwatch::rank
