@@ -155,8 +155,7 @@ void FailedProbe(benchmark::State& state) {
   });
 }
 
-// Receives that nothing matches, on a communicator that the benchmarks do not
-// search.
+// Receives that nothing matches.
 class OpenRequests {
  public:
   explicit OpenRequests(int count) : requests(count) {

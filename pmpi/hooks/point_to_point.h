@@ -144,8 +144,13 @@ class TryClaim : public Polling, Arrival {
 };
 
 template <RequestKind kKind, bool kPersistent>
-class MakeRequest : public Blocking {
+class MakeRequest {
  public:
+  static bool Begin(Call& call, slot::CallId id, const void* frame,
+                    const void* stack) {
+    return call.BeginStart(id, frame, stack);
+  }
+
   MakeRequest(Call& call, Handle comm, int peer, int tag, int64_t count,
               Handle type, const void* request)
       : message_(Address(call, comm, peer, tag, count, type)),
@@ -161,7 +166,7 @@ class MakeRequest : public Blocking {
         rank::CountReceived(call.rank(), message_.peer, message_.tag);
       }
     }
-    call.End();
+    call.EndStart();
   }
 
  private:

@@ -46,8 +46,10 @@ const Operation* BlockingOperation(const Hang& hang, int rank) {
   const Operation* best = nullptr;
   if (wait == nullptr) return best;
   for (const Operation& operation : wait->operations) {
-    // A lock is awaited from its holder, not from the rank whose memory it guards.
- const bool named = operation.peer >= 0 && operation.kind != OperationKind::kRemoteAccess;
+    // A lock is awaited from its holder, not from the rank whose memory it
+    // guards.
+    const bool named =
+        operation.peer >= 0 && operation.kind != OperationKind::kRemoteAccess;
     if (hang.matching.Partner(operation) ||
         (named && !OnCycle(hang, operation.peer)))
       continue;
@@ -71,7 +73,9 @@ std::string DescribeEdge(const Hang& hang, int rank) {
                     " to join it on ", hang.roster.NameOf(operation->comm));
   } else if (operation != nullptr) {
     absl::StrAppend(&edge, " ", Describe(hang.roster, *operation));
-    if (operation->kind == OperationKind::kRemoteAccess) absl::StrAppend(&edge, ", locked by ", Ranks(AwaitedRanks(hang.roster, hang.graph, {rank})));
+    if (operation->kind == OperationKind::kRemoteAccess)
+      absl::StrAppend(&edge, ", locked by ",
+                      Ranks(AwaitedRanks(hang.roster, hang.graph, {rank})));
   }
   return edge + ".";
 }

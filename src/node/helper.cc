@@ -120,7 +120,9 @@ class Helper {
         std::max(news_.pace.timeout_s, settings_.Timeout(watch_.LongestWait())),
         std::max(news_.pace.nodes, 1)};
     // Until the lease says, we take the other nodes to be like this one.
-    if (news_.pace.nodes <= 1 && !watch_.ranks().empty() && (watch_.ranks()[0]->phase() == Phase::kRunning || watch_.elapsed_s() > kStartSeconds)) {
+    if (news_.pace.nodes <= 1 && !watch_.ranks().empty() &&
+        (watch_.ranks()[0]->phase() == Phase::kRunning ||
+         watch_.elapsed_s() > kStartSeconds)) {
       pace_.nodes = std::max(1, watch_.ranks()[0]->slot().size / local);
     }
     for (Courier::Message& message : news_.messages)

@@ -19,9 +19,12 @@ double Runnable(const ThreadTimes& times) {
 bool Spins(const ThreadClock& before, const ThreadClock& now) {
   constexpr double kMostCpuForAPollSeconds = 5e-6;
   const double cpu_s = now.times.cpu_s - before.times.cpu_s;
-  const double outside_s = Runnable(now.times) - Runnable(before.times) - (now.wait_s - before.wait_s);
-  const auto polls = static_cast<double>(now.failed_polls - before.failed_polls);
-  return outside_s < (1 - kTellingShare) * cpu_s || cpu_s < polls * kMostCpuForAPollSeconds;
+  const double outside_s = Runnable(now.times) - Runnable(before.times) -
+                           (now.wait_s - before.wait_s);
+  const auto polls =
+      static_cast<double>(now.failed_polls - before.failed_polls);
+  return outside_s < (1 - kTellingShare) * cpu_s ||
+         cpu_s < polls * kMostCpuForAPollSeconds;
 }
 
 }  // namespace
@@ -66,7 +69,9 @@ void ThreadClocks::Sample(const std::vector<ThreadTimes>& threads,
     clock.since_poll_s = clock.failed_polls != before.failed_polls
                              ? 0
                              : before.since_poll_s + seconds;
-    clock.waits_by_polling = clock.busy ? Spins(before, clock) : clock.since_poll_s < std::max(1.0, still_s / 2);
+    clock.waits_by_polling =
+        clock.busy ? Spins(before, clock)
+                   : clock.since_poll_s < std::max(1.0, still_s / 2);
   }
   clocks_ = std::move(clocks);
 }

@@ -1,6 +1,7 @@
 #ifndef MPIWATCH_RANK_RECORDER_H_
 #define MPIWATCH_RANK_RECORDER_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <ctime>
 
@@ -15,7 +16,9 @@ namespace mpiwatch::rank {
 // Calls are timed in batches. If a batch went by so fast that reading the exact
 // clock would show in the run time, the next uses the kernel's tick clock. That
 // is right on average, and within one tick for a long wait.
-inline constexpr uint32_t kBatchCalls = 64;
+inline constexpr uint32_t kBatchCalls = 65;  // Out of step with short loops.
+// In such a batch, calls that never wait are timed one in this many.
+inline constexpr uint32_t kStartSampling = 8;
 inline constexpr int kSiteCacheSize = 512;
 inline constexpr int kSiteIndexSize = 2048;
 inline constexpr int kTypeCacheSize = 16;
@@ -94,6 +97,26 @@ class Call {
     thread_->frame = 0;
   }
 
+  // For a call that only starts a message.
+  [[gnu::always_inline]] bool BeginStart(slot::CallId id, const void* frame,
+                                         const void* caller_stack) {
+    if (!FindThread(frame)) return false;
+    if (recorder_->spinning) [[unlikely]]
+      StopSpinning(*recorder_, false);
+    Enter(id, frame, caller_stack);
+    if (recorder_->clock == CLOCK_MONOTONIC ||
+        recorder_->batch_left % kStartSampling == 0)
+      StartClock();
+    return true;
+  }
+
+  [[gnu::always_inline]] void EndStart() {
+    if (thread_->entered_ns != 0)
+      StopClock(recorder_->clock == CLOCK_MONOTONIC ? 0 : kStartSampling - 1);
+    thread_->epoch += 2;
+    thread_->frame = 0;
+  }
+
   [[gnu::always_inline]] bool BeginPoll(slot::CallId id, const void* frame,
                                         const void* caller_stack) {
     if (!FindThread(frame)) return false;
@@ -160,8 +183,12 @@ class Call {
 
   [[gnu::always_inline]] void StartClock() { thread_->entered_ns = Now(); }
 
-  [[gnu::always_inline]] void StopClock() {
-    const int64_t ns = Now() - thread_->entered_ns;
+  // One long call must not stand for `untimed` others, so only a tick of it
+  // does.
+  [[gnu::always_inline]] void StopClock(int untimed = 0) {
+    constexpr int64_t kLongestTickNs = 10 * slot::kMillisecondNs;
+    int64_t ns = Now() - thread_->entered_ns;
+    ns += untimed * std::min(ns, kLongestTickNs);
     thread_->entered_ns = 0;
     site_->ns += ns;
     thread_->wait_ns += ns;

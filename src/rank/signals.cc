@@ -88,7 +88,8 @@ void Handle(int number, siginfo_t* info, void* context) {
         StillInstalled(number)) {
       rank->ending.kind.Replace(slot::EndKind::kFault, slot::EndKind::kNone);
     }
-  } else if (!asks_for_report && earlier[number].sa_handler == SIG_DFL && StillInstalled(number)) {
+  } else if (!asks_for_report && earlier[number].sa_handler == SIG_DFL &&
+             StillInstalled(number)) {
     // If we are not installed, a later handler chained to us, where without us
     // it would have found SIG_DFL and called nothing.
     signal(number, SIG_DFL);

@@ -181,8 +181,7 @@ static void files_and_windows(void) {
   MPI_Win window;
   int* base = NULL;
   // MPICH 4.0 misplaces a window of fewer than 16 bytes.
- MPI_Win_allocate(64, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base,
-                   &window);
+  MPI_Win_allocate(64, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &window);
   MPI_Win_fence(0, window);
   MPI_Put(&rank, 1, MPI_INT, 1 - rank, 0, 1, MPI_INT, window);
   MPI_Win_fence(0, window);
