@@ -82,8 +82,8 @@ void AdviseOnDaemons(const Launch& launch, Finding& finding) {
     Advise(
         absl::StrCat(fine,
                      options.empty() ? "Look for what limits the daemons' CPUs"
-                                     : "Try it without " + named,
-                     ", or start the program, in place of mpirun, with:"),
+                                     : "Remove " + named + " from its header",
+                     ", or replace mpirun by srun, which needs no daemons:"),
         "srun --cpus-per-task=" +
             ShellQuote(Printable(cpus.empty() ? "1" : cpus)),
         finding);

@@ -35,8 +35,8 @@ std::string Describe(const Neighbour& neighbour) {
 std::string NeighboursOf(const NodeRecord& node, double lost_s) {
   const NodeUsage& usage = node.usage;
   if (usage.neighbours.empty() || usage.neighbours[0].cpu_s < lost_s / 10) {
-    return "No process that this user may see on " + node.name +
-           " accounts for that.";
+    return "The processes could not be named: they were short-lived, or are "
+           "hidden from this user.";
   }
   std::string text = "On the same CPUs, " + Describe(usage.neighbours[0]);
   for (size_t i = 1; i < usage.neighbours.size(); ++i) {

@@ -42,6 +42,16 @@ int64_t PeersFileBytes(const JobView& job, const Loss& loss) {
   return static_cast<int64_t>(Median(std::move(bytes)));
 }
 
+// A stall's onset is known only to within a sample, and what is left of it
+// before that is not a second finding.
+bool LeadsIntoStall(const JobView& job, const Finding& finding) {
+  return finding.severity == Severity::kNote &&
+         std::ranges::any_of(job.stalls, [](const Stall& stall) {
+           return std::ranges::count(stall.findings, Kind::kIoStall,
+                                     &Finding::kind) > 0;
+         });
+}
+
 }  // namespace
 
 MaybeFinding FindMemoryPressure(Timeline& timeline) {
@@ -98,7 +108,7 @@ MaybeFinding FindSlowIo(Timeline& timeline) {
   Explain(timeline, loss);
   MaybeFinding finding =
       Grade(timeline, loss, Kind::kSlowIo, kSustainedMachineSeconds);
-  if (!finding) return finding;
+  if (!finding || LeadsIntoStall(job, *finding)) return {};
   const NodeUsage& worst = job.nodes[loss.nodes[0]].usage;
   const SlowFile file = worst.files.empty() ? SlowFile() : worst.files[0];
   const std::string place = file.mount.empty() ? "files" : file.mount;
@@ -132,8 +142,8 @@ MaybeFinding FindSlowIo(Timeline& timeline) {
   } else {
     finding->advice = absl::StrCat(
         loss.stands_out
-            ? "The other nodes do little I/O, so nothing shows that this one "
-              "is at fault. "
+            ? "No other node was seen to do as much I/O, so nothing shows that "
+              "this one is at fault. "
             : "No node stands out, so excluding one will not help. ",
         "Use fewer and larger reads and writes, or a faster file system. If it "
         "used to be quick, ask support about ",

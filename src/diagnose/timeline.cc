@@ -224,7 +224,9 @@ Loss Assess(const Timeline& timeline, const DelayOf& delay_of) {
   for (size_t node = 0; node < nodes; ++node) {
     if (loss.by_node_s[node] >= least_s) {
       loss.nodes.push_back(node);
-    } else if (Total(timeline, node).seconds > 0) {
+    } else if (timeline.job->nodes[node].done ||
+               Total(timeline, node).seconds > 0) {
+      // A task on a healthy node may be over before its first sample.
       others_s.push_back(loss.by_node_s[node]);
     }
   }
@@ -317,10 +319,11 @@ std::string DescribeContrast(const Timeline& timeline, const Loss& loss,
   std::ranges::sort(others_s);
   others_s.resize(others_s.size() - loss.nodes.size());
   if (!others_s.empty()) {
-    absl::StrAppend(&text,
-                    others_s.size() == 1 ? ", the other node for "
-                                         : ", a typical other node for ",
-                    Duration(Median(others_s)));
+    const double usual_s = Median(others_s);
+    absl::StrAppend(
+        &text,
+        others_s.size() == 1 ? ", the other node " : ", a typical other node ",
+        usual_s > 0 ? "for " + Duration(usual_s) : "hardly at all");
   } else if (loss.nodes.size() > 1) {
     absl::StrAppend(&text, ", and no node for less than ",
                     Duration(loss.by_node_s[loss.nodes.back()]));

@@ -26,7 +26,7 @@ constexpr size_t kMostFilesNamed = 3;
 constexpr size_t kMostCrowdings = 16;
 constexpr size_t kMostProbedCpus = 8;
 constexpr size_t kMostProbes = 8;
-// Links, sockets and byte counts are surveyed at doubling intervals up to this.
+// Links and sockets are surveyed at doubling intervals up to this.
 constexpr double kLongestSurveySeconds = 30;
 
 template <typename Map, typename Weight>
@@ -61,6 +61,7 @@ struct UsageSampler::State {
   std::map<std::string, SlowFile> files;
   std::vector<Probe> probes;
   std::optional<CheckResults> check;
+  Ration io_ration{0.0002};
   double elapsed_s = 0;
   double next_survey_s = 0;
   size_t samples = 0;
@@ -76,10 +77,7 @@ void UsageSampler::State::Survey(std::span<const RankReading> readings) {
     check.emplace(readings[0].pid);
   }
   std::vector<pid_t> pids;
-  for (const RankReading& reading : readings) {
-    pids.push_back(reading.pid);
-    ranks[reading.rank].CountIo(reading);
-  }
+  for (const RankReading& reading : readings) pids.push_back(reading.pid);
   network.Survey(pids);
 }
 
@@ -160,6 +158,10 @@ void UsageSampler::Sample(double elapsed_s, bool suspended,
     }
   }
   if (elapsed_s >= state.next_survey_s) state.Survey(ranks);
+  state.io_ration.Spend(elapsed_s, [&] {
+    for (const RankReading& reading : ranks)
+      state.ranks[reading.rank].CountIo(reading);
+  });
   const NodeInterval cpus = state.machine.SampleCpus(seconds);
   const MemoryInterval memory = state.machine.SampleMemory(state.job_processes);
   Window interval{.seconds = seconds};

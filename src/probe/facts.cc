@@ -13,6 +13,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "model/words.h"
 #include "probe/counters.h"
 #include "probe/files.h"
 #include "probe/launch.h"
@@ -147,7 +148,12 @@ Facts ReadProcessFacts(pid_t pid, const std::string& root) {
        {"locked memory", "open files", "stack size", "address space"}) {
     const std::vector<absl::string_view> words =
         SplitWords(FindValue(limits, absl::StrCat("Max ", limit)).value_or(""));
-    if (!words.empty()) Set(facts, absl::StrCat("limit on ", limit), words[0]);
+    if (words.empty()) continue;
+    int64_t bytes = 0;
+    const bool size =
+        words.back() == "bytes" && absl::SimpleAtoi(words[0], &bytes);
+    facts[absl::StrCat("limit on ", limit)] =
+        size ? Bytes(bytes) : std::string(words[0]);
   }
   AddMounts(ParseMountInfo(mounts), facts);
   for (const auto& [name, value] : ParseEnvironment(environment)) {

@@ -176,6 +176,21 @@ TEST(SlowIo, BlamesTheNodeOnlyIfItsPeersDoTheSameFaster) {
   EXPECT_EQ(Verdicts(job), "");
 }
 
+TEST(SlowIo, ATaskThatEndedBeforeItsFirstSampleIsAHealthyPeer) {
+  JobView job = HealthyJob(2);
+  Delay(job, 1, &Delays::file_s, 0.9);
+  job.nodes[0].usage.windows.clear();
+  job.nodes[0].done = job.nodes[0].tasks = job.nodes[1].tasks = true;
+  EXPECT_THAT(First(job).advice, HasSubstr("No other node was seen"));
+}
+
+TEST(SlowIo, TheStartOfAStallIsNoSecondFinding) {
+  JobView job = HealthyJob(2);
+  Delay(job, 1, &Delays::file_s, 1, 9);
+  job.stalls = {{.findings = {{.kind = Kind::kIoStall}}, .onset_s = 10}};
+  EXPECT_EQ(Verdicts(job), "");
+}
+
 // From half way, all ranks wait most of the time and make fewer calls.
 JobView JobThatStartsWaiting(int nodes, double late_round_trip_s) {
   JobView job = HealthyJob(nodes);

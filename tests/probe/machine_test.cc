@@ -142,7 +142,7 @@ TEST(Facts, OfAProcessLeaveOutWhatAlwaysDiffers) {
              "3 2 0:3 / /home/a rw - nfs4 s:/a rw\n"
              "4 0 0:4 / /scratch rw - lustre s:/b rw");
   EXPECT_THAT(ReadProcessFacts(7, root.path()),
-              ElementsAre(Pair("limit on locked memory", "65536"),
+              ElementsAre(Pair("limit on locked memory", "64 KiB"),
                           Pair("mount /scratch", "lustre"),
                           Pair("variable UCX_TLS", "tcp")));
   EXPECT_THAT(ReadLibraryFacts(getpid()), Contains(Key("build of libc")));
