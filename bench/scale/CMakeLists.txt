@@ -4,3 +4,7 @@ target_link_libraries(mpiwatch_simulated_job PUBLIC mpiwatch_model)
 foreach(test IN ITEMS render_test cli_test)
   target_link_libraries(${test} PRIVATE mpiwatch_simulated_job)
 endforeach()
+
+add_executable(scale scale.cc)
+target_link_libraries(scale PRIVATE mpiwatch_node mpiwatch_simulated_job)
+add_test(NAME scale COMMAND scale 64)

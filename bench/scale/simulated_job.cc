@@ -15,6 +15,7 @@ constexpr double kWindowSeconds = 128;
 constexpr int kWindows = 28;
 constexpr double kSeconds = kWindows * kWindowSeconds;
 constexpr double kStallSeconds = 2 * kWindowSeconds;
+constexpr double kTimeoutSeconds = 120;
 constexpr double kUsualWait = 0.12;
 constexpr uint64_t kSteps = 250000;
 constexpr int kSites = 40;
@@ -74,7 +75,9 @@ Standstill StandstillOf(const SimulatedJob& job, int rank) {
         {.peer = (rank + distance % job.ranks() + job.ranks()) % job.ranks(),
          .sent = kSteps,
          .received = kSteps,
-         .last_sent = {{.tag = 7, .bytes = 65536}}});
+         .last_sent = {{.tag = 7, .bytes = 65536}},
+         .sent_tags = 7 * kSteps,
+         .received_tags = 7 * kSteps});
   }
   return standstill;
 }
@@ -127,6 +130,7 @@ NodeRecord SimulatedJob::Record(int node) const {
   record.elapsed_s = kSeconds;
   record.interval_s = 60;
   record.longest_ordinary_wait_s = 0.4;
+  record.timeout_s = kTimeoutSeconds;
   record.done = !hung;
   record.usage.window_s = kWindowSeconds;
   record.usage.windows.assign(kWindows, {.delays = {.contended_s = 0.412345},
@@ -185,7 +189,7 @@ JobView SimulatedJob::View() const {
   records.reserve(nodes);
   for (int node = 0; node < nodes; ++node) records.push_back(Record(node));
   JobView job = Merge(std::move(records));
-  job.timeout_s = 120;
+  job.timeout_s = kTimeoutSeconds;
   job.occasion =
       fault == Fault::kStuckRank ? Occasion::kRoutine : Occasion::kEnd;
   return job;

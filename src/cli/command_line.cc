@@ -7,6 +7,7 @@
 #include "cli/terminal.h"
 #include "node/check.h"
 #include "node/entry_points.h"
+#include "node/settings.h"
 
 namespace mpiwatch {
 namespace {
@@ -69,7 +70,14 @@ CLI::Option* AddSetting(CLI::App& command, const char* flag,
                         const char* variable, const char* help) {
   return command.add_option_function<std::string>(
       flag,
-      [variable](const std::string& value) {
+      [flag, variable](const std::string& value) {
+        const Settings settings = ParseSettings({{variable, value}});
+        if (!settings.warnings.empty()) {
+          // What follows the semicolon is the default, which we do not use.
+          const std::string& warning = settings.warnings[0];
+          throw CLI::ValidationError(flag,
+                                     warning.substr(0, warning.rfind(';')));
+        }
         setenv(variable, value.c_str(), 1);
       },
       help);

@@ -13,6 +13,7 @@
 #include "absl/strings/str_join.h"
 #include "model/host_list.h"
 #include "model/words.h"
+#include "probe/launch.h"
 #include "render/binding.h"
 
 namespace mpiwatch {
@@ -109,9 +110,9 @@ void AddLaunch(const Launch& launch, Profile& profile) {
   AddOptions("option ", launch.launcher_options, profile);
   AddOptions("#SBATCH ", launch.batch_options, profile);
   for (const auto& [name, value] : launch.environment) {
-    // What the ranks themselves had is better evidence than the launcher's.
-    if (!name.ends_with("JOBID") &&
-        !profile.traits.contains("variable " + name)) {
+    // What the ranks had is among the facts, and need not be the launcher's.
+    const bool measured = profile.has_facts && IsTuningVariable(name);
+    if (!measured && !name.ends_with("JOBID")) {
       profile.Set("variable " + name, value);
     }
   }
@@ -177,6 +178,16 @@ void AddSeconds(const NodeRecord& node, Profile& profile) {
   }
 }
 
+// A mount or a variable that only some nodes have is "none" on the others.
+void AddAbsences(const NodeRecord& node, Profile& profile) {
+  for (auto& [name, values] : profile.traits) {
+    if ((name.starts_with("mount ") || name.starts_with("variable ")) &&
+        !node.usage.facts.empty() && !node.usage.facts.contains(name)) {
+      values["none"].push_back(node.name);
+    }
+  }
+}
+
 Profile ProfileOf(const Side& side) {
   const Report& report = *side.report;
   Profile profile;
@@ -186,6 +197,9 @@ Profile ProfileOf(const Side& side) {
     AddTraits(node, profile);
     AddSeconds(node, profile);
     ranks += static_cast<double>(node.ranks.size());
+  }
+  if (side.node.empty()) {
+    for (const NodeRecord& node : report.job.nodes) AddAbsences(node, profile);
   }
   for (auto& [name, seconds] : profile.seconds) seconds /= std::max(ranks, 1.0);
   profile.run_s = profile.seconds["whole run"];

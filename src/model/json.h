@@ -2,6 +2,7 @@
 #define MPIWATCH_MODEL_JSON_H_
 
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -28,6 +29,9 @@ std::string ToJson(const Launch& launch);
 absl::StatusOr<Launch> ParseLaunch(std::string_view json);
 
 std::string ToJson(const Report& report);
+// The same text in pieces, which spares a large job a copy of it in memory.
+using TextSink = std::function<void(std::string_view)>;
+void WriteJson(const Report& report, const TextSink& sink);
 absl::StatusOr<Report> ParseReport(std::string_view json);
 // Stops where the node records begin, so it does not see damage in them.
 absl::StatusOr<ReportHead> ParseReportHead(std::string_view json);

@@ -31,11 +31,35 @@ bool Same(const T& a, const T& b) {
   }
 }
 
+// Collects small pieces for a sink. Unlike a string's, its appends are inlined.
+class Buffer {
+ public:
+  explicit Buffer(const TextSink& sink) : sink_(sink) {}
+
+  void operator+=(char c) { *this += std::string_view(&c, 1); }
+  void operator+=(std::string_view text) {
+    if (text.size() > bytes_.size() - size_) {
+      Flush();
+      if (text.size() > bytes_.size()) return sink_(text);
+    }
+    std::ranges::copy(text, bytes_.data() + size_);
+    size_ += text.size();
+  }
+  void Flush() { sink_({bytes_.data(), std::exchange(size_, 0)}); }
+
+ private:
+  const TextSink& sink_;
+  std::vector<char> bytes_ = std::vector<char>(64 << 10);
+  size_t size_ = 0;
+};
+
 class Writer {
  public:
-  std::string Finish() {
+  explicit Writer(const TextSink& sink) : text_(sink) {}
+
+  void Finish() {
     text_ += '\n';
-    return std::move(text_);
+    text_.Flush();
   }
 
   // Inside a bracket opened with `lines`, each item stands on its own line.
@@ -54,11 +78,18 @@ class Writer {
     if (!std::exchange(level.empty, false)) text_ += ',';
     if (level.lines) NewLine();
   }
+  // A name of our own, which needs no escapes.
   void Key(std::string_view name) {
     Item();
+    text_ += '"';
+    text_ += name;
+    text_ += '"';
+    Colon();
+  }
+  void ForeignKey(std::string_view name) {
+    Item();
     String(name);
-    text_ += ':';
-    if (levels_.back().lines) text_ += ' ';
+    Colon();
   }
   template <typename T>
   void Member(std::string_view name, const T& value, bool lines = false) {
@@ -104,7 +135,10 @@ class Writer {
       Close(']');
     } else if constexpr (kIsMap<T>) {
       Open('{', lines);
-      for (const auto& [name, item] : value) Member(name, item);
+      for (const auto& [name, item] : value) {
+        ForeignKey(name);
+        Value(item);
+      }
       Close('}');
     } else if constexpr (SavedStruct<T>) {
       Open('{', lines);
@@ -127,16 +161,21 @@ class Writer {
     if (always || !Same(value, usual)) Member(name, value, lines);
   }
 
+  void Colon() {
+    text_ += ':';
+    if (levels_.back().lines) text_ += ' ';
+  }
+
   void NewLine() {
     text_ += '\n';
-    text_.append(2 * levels_.size(), ' ');
+    text_ += std::string(2 * levels_.size(), ' ');
   }
 
   template <typename... Arguments>
   void Number(Arguments... arguments) {
     char digits[48];
-    text_.append(digits,
-                 std::to_chars(digits, std::end(digits), arguments...).ptr);
+    const char* end = std::to_chars(digits, std::end(digits), arguments...).ptr;
+    text_ += std::string_view(digits, end);
   }
 
   // To the microsecond, or to three digits where that is finer.
@@ -166,18 +205,21 @@ class Writer {
     }
   }
 
-  std::string text_;
+  Buffer text_;
   std::vector<Level> levels_;
 };
 
 template <SavedStruct T>
 std::string OneLineFile(const T& value) {
-  Writer out;
+  std::string text;
+  const TextSink sink = [&](std::string_view piece) { text += piece; };
+  Writer out(sink);
   out.Open('{');
   out.Member("schema", kSchema);
   out.Members(value);
   out.Close('}');
-  return out.Finish();
+  out.Finish();
+  return text;
 }
 
 // Programs read these without knowing our defaults, so none is left out.
@@ -190,7 +232,7 @@ void WriteFinding(const Finding& finding, Writer& out) {
 void WriteCalls(const JobView& job, Writer& out) {
   out.Open('{', /*lines=*/true);
   for (const auto& [call, total] : TotalCalls(job)) {
-    out.Key(call);
+    out.ForeignKey(call);
     out.Open('{');
     out.Member("count", total.count);
     out.Member("seconds", total.seconds);
@@ -206,7 +248,13 @@ std::string ToJson(const NodeRecord& record) { return OneLineFile(record); }
 std::string ToJson(const Launch& launch) { return OneLineFile(launch); }
 
 std::string ToJson(const Report& report) {
-  Writer out;
+  std::string text;
+  WriteJson(report, [&](std::string_view piece) { text += piece; });
+  return text;
+}
+
+void WriteJson(const Report& report, const TextSink& sink) {
+  Writer out(sink);
   out.Open('{', /*lines=*/true);
   out.Member("schema", kSchema);
   out.Member("outcome", report.outcome);
@@ -231,7 +279,7 @@ std::string ToJson(const Report& report) {
   out.Members(report.job, /*always=*/0, /*lines=*/true);
   out.Close('}');
   out.Close('}');
-  return out.Finish();
+  out.Finish();
 }
 
 }  // namespace mpiwatch

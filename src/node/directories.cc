@@ -20,13 +20,16 @@ absl::Status LastError() {
           std::generic_category().message(errno)};
 }
 
-absl::Status WriteAndClose(int file, std::string_view content) {
+absl::Status WriteAndClose(int file, const Producer& produce) {
   absl::Status status;
-  while (status.ok() && !content.empty()) {
-    const ssize_t written = write(file, content.data(), content.size());
-    if (written >= 0) content.remove_prefix(written);
-    if (written < 0 && errno != EINTR) status = LastError();
-  }
+  const absl::Status produced = produce([&](std::string_view content) {
+    while (status.ok() && !content.empty()) {
+      const ssize_t written = write(file, content.data(), content.size());
+      if (written >= 0) content.remove_prefix(written);
+      if (written < 0 && errno != EINTR) status = LastError();
+    }
+  });
+  status.Update(produced);
   // NFS may report a failed write only now.
   if (close(file) != 0 && status.ok()) status = LastError();
   return status;
@@ -48,6 +51,14 @@ absl::Status MakeOwnDirectory(const std::string& path) {
 
 absl::Status ReplaceFile(const std::string& directory, const std::string& name,
                          std::string_view content) {
+  return ReplaceFile(directory, name, [&](const TextSink& sink) {
+    sink(content);
+    return absl::OkStatus();
+  });
+}
+
+absl::Status ReplaceFile(const std::string& directory, const std::string& name,
+                         const Producer& produce) {
   const int folder =
       open(directory.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
   if (folder < 0) return LastError();
@@ -55,7 +66,7 @@ absl::Status ReplaceFile(const std::string& directory, const std::string& name,
       ".", name, ".", absl::Hex(slot::Mix(slot::NowNs(), getpid())));
   const int file = openat(folder, draft.c_str(),
                           O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  absl::Status status = file < 0 ? LastError() : WriteAndClose(file, content);
+  absl::Status status = file < 0 ? LastError() : WriteAndClose(file, produce);
   if (status.ok() && renameat(folder, draft.c_str(), folder, name.c_str()) != 0)
     status = LastError();
   if (!status.ok() && file >= 0) unlinkat(folder, draft.c_str(), 0);

@@ -11,6 +11,7 @@
 #include "absl/strings/str_split.h"
 #include "model/json.h"
 #include "node/directories.h"
+#include "node/second_thread.h"
 #include "probe/files.h"
 #include "render/html.h"
 #include "render/text.h"
@@ -142,12 +143,19 @@ void JobDirectory::NoteAnnounced(const std::string& key) const {
 }
 
 absl::Status JobDirectory::WriteReport(const Report& report) const {
-  // The JSON is last, so that whoever sees it change finds the others ready.
-  absl::Status status = ReplaceFile(path_, "report.txt", RenderText(report));
-  if (status.ok())
-    status = ReplaceFile(path_, "report.html", RenderHtml(report));
-  if (status.ok()) status = ReplaceFile(path_, "report.json", ToJson(report));
-  return status;
+  const auto write_pages = [&] {
+    const absl::Status status =
+        ReplaceFile(path_, "report.txt", RenderText(report));
+    return status.ok() ? ReplaceFile(path_, "report.html", RenderHtml(report))
+                       : status;
+  };
+  std::future<absl::Status> pages =
+      std::async(LaunchFor(report.job.nodes.size()), write_pages);
+  return ReplaceFile(path_, "report.json", [&](const TextSink& sink) {
+    WriteJson(report, sink);
+    // The JSON is last, so that whoever sees it change finds the others ready.
+    return pages.get();
+  });
 }
 
 absl::StatusOr<Report> JobDirectory::ReadReport() const {

@@ -1,13 +1,16 @@
 #include "node/record_reader.h"
 
 #include <algorithm>
+#include <atomic>
 #include <functional>
+#include <optional>
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "diagnose/silence.h"
 #include "model/json.h"
 #include "node/pace.h"
+#include "node/second_thread.h"
 
 namespace mpiwatch {
 namespace {
@@ -16,6 +19,32 @@ namespace {
 constexpr double kCheckInSeconds = 1;
 
 bool Settled(const NodeRecord& node) { return node.done || node.abandoned; }
+
+struct RecordFile {
+  std::string name;
+  size_t& hash;  // Of its content when it was last read.
+  std::optional<absl::StatusOr<NodeRecord>> news;
+};
+
+void ReadIfChanged(const JobDirectory& directory, RecordFile& file) {
+  const absl::StatusOr<std::string> json = directory.ReadRecord(file.name);
+  if (absl::IsNotFound(json.status())) return;
+  const size_t hash = json.ok() ? std::hash<std::string>()(*json) : 1;
+  if (std::exchange(file.hash, hash) == hash) return;
+  file.news = json.ok() ? ParseNodeRecord(*json) : json.status();
+}
+
+void ReadChanged(const JobDirectory& directory,
+                 std::vector<RecordFile>& files) {
+  std::atomic<size_t> next = 0;
+  const auto work = [&] {
+    for (size_t i = next++; i < files.size(); i = next++)
+      ReadIfChanged(directory, files[i]);
+  };
+  std::future<void> other = std::async(LaunchFor(files.size()), work);
+  work();
+  other.get();
+}
 
 }  // namespace
 
@@ -30,17 +59,18 @@ bool RecordReader::Refresh(double seconds) {
   const bool first = file_hashes_.empty();
   for (auto& [key, node] : entries_)
     node.silent_s += Settled(node) ? 0 : seconds;
-  bool changed = false;
+  std::vector<RecordFile> files;
   for (const std::string& name : directory_.ListRecords()) {
     const auto known = entries_.find(name.substr(0, name.rfind('.')));
     if (known != entries_.end() && known->second.done && !known->second.tasks)
       continue;
-    const absl::StatusOr<std::string> json = directory_.ReadRecord(name);
-    if (absl::IsNotFound(json.status())) continue;
-    const size_t hash = json.ok() ? std::hash<std::string>()(*json) : 1;
-    if (std::exchange(file_hashes_[name], hash) == hash) continue;
-    absl::StatusOr<NodeRecord> record =
-        json.ok() ? ParseNodeRecord(*json) : json.status();
+    files.push_back({name, file_hashes_[name]});
+  }
+  ReadChanged(directory_, files);
+  bool changed = false;
+  for (auto& [name, hash, news] : files) {
+    if (!news) continue;
+    absl::StatusOr<NodeRecord>& record = *news;
     if (record.ok()) {
       damaged_.erase(name);
       changed |= Add(*std::move(record));

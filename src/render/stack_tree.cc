@@ -29,9 +29,7 @@ using Paths = std::map<std::vector<std::string>, Path>;
 std::string StateOf(const ThreadState& thread, const RankRecord& rank) {
   if (rank.stopped_s > 0) return "stopped by a signal";
   const std::optional<Blocked>& blocked = thread.blocked;
-  const bool on_file = blocked && (blocked->kind == BlockKind::kFile ||
-                                   blocked->kind == BlockKind::kLock);
-  if (thread.wait && !on_file) {
+  if (thread.wait && !IsOnFile(blocked)) {
     return (thread.wait->polling ? "polling with " : "waiting in ") +
            thread.wait->call;
   }
@@ -62,8 +60,7 @@ bool IsWorthShowing(const ThreadState& thread, const NodeRecord& node) {
   const Stack* stack = FindStack(node, thread.stack);
   return thread.name.empty() || thread.wait || thread.busy ||
          (stack != nullptr && OwnFrame(*stack) != nullptr) ||
-         (thread.blocked && (thread.blocked->kind == BlockKind::kFile ||
-                             thread.blocked->kind == BlockKind::kLock));
+         IsOnFile(thread.blocked);
 }
 
 std::vector<std::string> FramesOf(const NodeRecord& node, int stack_index,

@@ -45,6 +45,18 @@ TEST(Differences, LikelyCausesComeFirst) {
                   "software build of libpart0: 5d41402abc4b | not seen"));
 }
 
+TEST(Differences, AVariableThatDidNotReachANodeIsNotTheLaunchers) {
+  const Report before = Simulated();
+  Report after = Simulated();
+  after.job.launch.environment["OMP_NUM_THREADS"] = "1";
+  after.job.nodes[0].usage.facts["variable OMP_NUM_THREADS"] = "1";
+  EXPECT_THAT(Lines({&after, "node0001"}, {&after, "node0002"}),
+              ElementsAre("settings variable OMP_NUM_THREADS: 1 | none"));
+  EXPECT_THAT(Lines({&before}, {&after}),
+              ElementsAre("settings variable OMP_NUM_THREADS: none | "
+                          "1 on node0001; none on node[0002-0003]"));
+}
+
 TEST(Differences, WhatWasNotMeasuredIsNoWarning) {
   Report report = Simulated();
   report.job.nodes[1].usage.facts.clear();
