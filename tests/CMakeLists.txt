@@ -56,3 +56,7 @@ mpiwatch_drills(openmpi ordinary-user-with-a-moved-install cancelled-by-slurm la
   first-node-frozen rank-stopped file-system-hung locked-before-init rank-killed reduced-over-mpi
   report-directory-full)
 mpiwatch_drills(mpich frozen-node everybody-sends wrong-tag segmentation-fault)
+
+if(MPIWATCH_SANITIZE MATCHES fuzzer)
+  add_subdirectory(fuzz)
+endif()
