@@ -1,2 +1,3 @@
+add_subdirectory(api)
 add_subdirectory(scale)
 add_subdirectory(calls)

@@ -5,8 +5,10 @@ target_include_directories(mpiwatch INTERFACE
   "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>" "$<INSTALL_INTERFACE:include>")
 # Options precede all libraries on the link line. So we stand before MPI however
 # the user orders the two, and stay though the program calls nothing of ours.
+# The option stays in force: we may define every MPI function that the program
+# calls, and MPI itself would then be dropped as unneeded.
 target_link_options(mpiwatch INTERFACE
-  "LINKER:--push-state,--no-as-needed,$<TARGET_FILE:mpiwatch::mpiwatch>,--pop-state")
+  "LINKER:--no-as-needed,$<TARGET_FILE:mpiwatch::mpiwatch>")
 if(NOT PROJECT_IS_TOP_LEVEL)
   # Whoever builds only their own program needs the helper too.
   add_dependencies(mpiwatch mpiwatch_program)

@@ -17,6 +17,10 @@ std::vector<Frame> ParsePythonFrames(std::string_view text);
 std::vector<Frame> WithPythonFrames(std::vector<Frame> native,
                                     const std::vector<Frame>& python);
 
+inline bool IsPythonFrame(const Frame& frame) {
+  return frame.module.empty() && !frame.file.empty();
+}
+
 // The type in slot::Rank::uncaught, or "".
 std::string UncaughtType(std::string_view text);
 

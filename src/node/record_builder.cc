@@ -79,8 +79,7 @@ class Reduction {
       for (size_t i = 0; i < snapshot->threads.size(); ++i) {
         ThreadState& thread = rank.standstill->threads[i];
         thread.stack = StackIndex(snapshot->threads[i].stack);
-        if (thread.wait)
-          thread.wait->site = SiteIndex(watched, thread.wait->site);
+        if (thread.wait) thread.wait->site = WaitSiteIndex(watched, thread);
         if (!thread.blocked) continue;
         thread.blocked->seconds = watched.BlockSeconds(snapshot->threads[i]);
         const auto holder = rank_of_pid.find(snapshot->threads[i].lock_holder);
@@ -130,6 +129,25 @@ class Reduction {
 
   int SiteIndex(WatchedRank& rank, size_t site) {
     return SiteIndex(KeyOf(rank, site));
+  }
+
+  // All of a Python program's calls come from one place in mpi4py. Only its
+  // stack tells the line.
+  int WaitSiteIndex(WatchedRank& rank, const ThreadState& thread) {
+    const int index = SiteIndex(rank, thread.wait->site);
+    const Stack* stack = FindStack(record_, thread.stack);
+    const Frame* own = stack != nullptr ? OwnFrame(*stack) : nullptr;
+    if (own == nullptr || !IsPythonFrame(*own)) return index;
+    const std::string call = record_.sites[index].call;
+    const auto known =
+        std::ranges::find_if(record_.sites,
+                             [&](const CallSite& site) {
+                               return site.call == call && site.where == *own;
+                             }) -
+        record_.sites.begin();
+    if (known == std::ssize(record_.sites))
+      record_.sites.push_back({call, *own});
+    return static_cast<int>(known);
   }
 
   int SiteIndex(const SiteKey& key) {
