@@ -37,6 +37,7 @@ std::map<std::pair<std::string, std::string>, CallTotal> TotalSites(
   std::map<std::pair<std::string, std::string>, CallTotal> totals;
   for (const NodeRecord& node : job.nodes) {
     for (const CallSite& site : node.sites) {
+      if (site.count == 0) continue;  // It only names the place of a wait.
       const bool known = site.where != Frame();
       CallTotal& total =
           totals[{site.call, known ? Describe(site.where) : "other places"}];

@@ -35,6 +35,7 @@ std::optional<Frame> ParseLine(std::string_view line) {
   Frame frame = {
       .function = Printable(line.substr(line_end + kBeforeFunction.size())),
       .file = Printable(path.substr(path.rfind('/') + 1)),
+      .module = kPythonModule,
       .runtime = IsScaffolding(path)};
   std::from_chars(&line[path_end + kBeforeLine.size()], &line[line_end],
                   frame.line);

@@ -9,6 +9,9 @@
 
 namespace mpiwatch {
 
+// The `module` of such frames.
+inline constexpr char kPythonModule[] = "Python";
+
 // The frames in text of faulthandler's format. Other lines, and a last one that
 // was cut short, are passed over.
 std::vector<Frame> ParsePythonFrames(std::string_view text);
@@ -16,10 +19,6 @@ std::vector<Frame> ParsePythonFrames(std::string_view text);
 // Puts them in the place of the interpreter's own frames and all beyond.
 std::vector<Frame> WithPythonFrames(std::vector<Frame> native,
                                     const std::vector<Frame>& python);
-
-inline bool IsPythonFrame(const Frame& frame) {
-  return frame.module.empty() && !frame.file.empty();
-}
 
 // The type in slot::Rank::uncaught, or "".
 std::string UncaughtType(std::string_view text);

@@ -137,7 +137,7 @@ class Reduction {
     const int index = SiteIndex(rank, thread.wait->site);
     const Stack* stack = FindStack(record_, thread.stack);
     const Frame* own = stack != nullptr ? OwnFrame(*stack) : nullptr;
-    if (own == nullptr || !IsPythonFrame(*own)) return index;
+    if (own == nullptr || own->module != kPythonModule) return index;
     const std::string call = record_.sites[index].call;
     const auto known =
         std::ranges::find_if(record_.sites,
