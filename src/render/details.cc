@@ -284,6 +284,11 @@ std::vector<std::string> Gaps(const JobView& job, size_t most) {
     for (const std::string& limit : node.limits_hit) {
       nodes_by_limit[limit].push_back(node.name);
     }
+    if (!node.usage.unmeasured.empty()) {
+      nodes_by_limit["Not measured: " +
+                     absl::StrJoin(node.usage.unmeasured, ", ") + "."]
+          .push_back(node.name);
+    }
   }
   for (const auto& [limit, nodes] : nodes_by_limit) {
     gaps.push_back(absl::StrCat(AbbreviateHosts(nodes), ": ", limit));

@@ -128,11 +128,13 @@ TEST(Text, SumsRegionsAndNamesGaps) {
   for (NodeRecord& node : report.job.nodes) {
     node.regions = {{"solve", 4, 10, 8, 2, 3, node.ranks[0].rank}};
     node.limits_hit = {"The table is full."};
+    node.usage.unmeasured = {"CPU clock"};
   }
   report.job.skipped = {"a.json is cut short."};
   EXPECT_THAT(RenderText(report),
               AllOf(ContainsRegex("solve +8 +20 +2 s +25%"),
                     HasSubstr("node[0001-0002]: The table is full."),
+                    HasSubstr("Not measured: CPU clock."),
                     HasSubstr("a.json is cut short.")));
 }
 
