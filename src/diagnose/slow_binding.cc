@@ -79,14 +79,16 @@ void AdviseOnDaemons(const Launch& launch, Finding& finding) {
         "unset SRUN_CPUS_PER_TASK", finding);
   } else {
     const std::string cpus = FindVariable(launch, "SLURM_CPUS_PER_TASK");
-    Advise(
-        absl::StrCat(fine,
-                     options.empty() ? "Look for what limits the daemons' CPUs"
-                                     : "Remove " + named + " from its header",
-                     ", or replace mpirun by srun, which needs no daemons:"),
-        "srun --cpus-per-task=" +
-            ShellQuote(Printable(cpus.empty() ? "1" : cpus)),
-        finding);
+    // From 21.08.6 until 23.11 the header's options do not confine a step.
+    const bool suspect =
+        !options.empty() && !SlurmBetween(launch, "21.08.6", "23.11");
+    Advise(absl::StrCat(fine,
+                        !suspect ? "Look for what limits the daemons' CPUs"
+                                 : "Remove " + named + " from its header",
+                        ", or replace mpirun by srun, which needs no daemons:"),
+           "srun --cpus-per-task=" +
+               ShellQuote(Printable(cpus.empty() ? "1" : cpus)),
+           finding);
   }
 }
 

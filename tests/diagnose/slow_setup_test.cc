@@ -37,6 +37,7 @@ TEST(Oversubscription, ByConfinedDaemonsNamesTheHeaderAndTheFix) {
                     HasSubstr("CPUs 1-7 sat idle")));
   job.launch.slurm_version = "22.05.8";
   EXPECT_EQ(First(job).paste, "srun --cpus-per-task=1");
+  EXPECT_THAT(First(job).advice, ::testing::Not(HasSubstr("--hint")));
   job.launch.environment["SRUN_CPUS_PER_TASK"] = "1";
   EXPECT_EQ(First(job).paste, "unset SRUN_CPUS_PER_TASK");
 }
