@@ -18,6 +18,8 @@ constexpr int kMostRunsOfOneId = 1000;
 // All nodes hear the signal at about the same time, and want one report.
 constexpr double kSignalEchoSeconds = 3;
 
+constexpr double kHurrySeconds = 0.25;
+
 using Seconds = std::chrono::duration<double>;
 
 void WakeMainThread() { kill(getpid(), SIGURG); }
@@ -158,13 +160,17 @@ void Courier::RunReporting(const NodeRecord& first) {
                     [this](const std::string& text) { return Print(text); });
   bool launch_written = false;
   double answered_at = 0;
+  double hurry_until = 0;
   std::unique_lock lock(mutex_);
   for (bool done = false; !done;) {
     const std::shared_ptr<const NodeRecord> own = std::move(saved_);
     std::vector<NodeRecord> gathered = std::exchange(gathered_, {});
     const bool asked = std::exchange(report_asked_, false) &&
                        Now() - answered_at > kSignalEchoSeconds;
-    wakes_reporter_ = false;
+    // When ranks are being killed, the other nodes' last records follow ours
+    // within the time that the ranks hold still.
+    if (std::exchange(wakes_reporter_, false))
+      hurry_until = Now() + kHurrySeconds;
     lock.unlock();
     for (NodeRecord& record : gathered)
       reporter.records().Add(std::move(record));
@@ -189,7 +195,9 @@ void Courier::RunReporting(const NodeRecord& first) {
     news_.standing = reporter.standing();
     news_.reported = done;
     if (!done)
-      changed_.wait_for(lock, Seconds(reporter.pace().Lease()),
+      changed_.wait_for(lock,
+                        Seconds(Now() < hurry_until ? kHurrySeconds / 10
+                                                    : reporter.pace().Lease()),
                         [&] { return wakes_reporter_ || report_asked_; });
     if (!done) continue;
     lock.unlock();

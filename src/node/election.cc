@@ -13,7 +13,10 @@ void Election::Observe(const std::optional<Lease>& lease, double seconds,
   renewals_seen_ += renewed ? 1 : 0;
   vacant_ = !lease || lease->resigned;
 
-  if (!vacant_ && lease->holder == name_) return;
+  if (!vacant_ && lease->holder == name_) {
+    leading_ = true;  // It may be ours from an earlier helper on this node.
+    return;
+  }
   const bool outranked = !vacant_ && std::tie(lease->priority, lease->holder) <
                                          std::tie(priority_, name_);
   if (leading_ || priority_ == 0) leading_ = !outranked;

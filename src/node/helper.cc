@@ -60,7 +60,9 @@ class Helper {
     AwakeClock clock;
     for (double planned_s = 0; !released_; planned_s = Wait()) {
       const size_t before = watch_.ranks().size();
-      for (auto& slot : slots_.TakeNewSlots()) watch_.Adopt(std::move(slot));
+      if (done_at_ == 0) {  // Later ones are for the next helper.
+        for (auto& slot : slots_.TakeNewSlots()) watch_.Adopt(std::move(slot));
+      }
       if (watch_.job() == nullptr && Now() - started_at_ > kStartSeconds) break;
       if (watch_.job() == nullptr) continue;
       const double seconds = clock.Advance(planned_s);
@@ -86,7 +88,7 @@ class Helper {
   void Linger() {
     const double deadline = Now() + kLingerSeconds;
     while (courier_ != nullptr && trouble_.ok() && reports_ &&
-           Now() < deadline) {
+           !watch_.abandoned() && Now() < deadline) {
       news_ = courier_->TakeNews();
       for (Courier::Message& message : news_.messages)
         message.printed->set_value(false);
@@ -179,7 +181,7 @@ class Helper {
         continue;
       if (held_for_.try_emplace(rank->slot().pid, sequence_ + 1).second) {
         urgent_ = true;
-        Want(need == slot::Need::kRecordSaved && rank->ending() &&
+        Want(need != slot::Need::kJobReported && rank->ending() &&
                      rank->ending()->kind != EndKind::kAbort
                  ? kNamingUnderSignalSeconds
                  : kNamingSeconds);
@@ -202,11 +204,11 @@ class Helper {
         record.host, record.tasks ? absl::StrCat("-", getpid()) : "", "-",
         absl::Hex(slot::HashText(slots_.PathOf("")) & 0xffff));
     std::ranges::replace(record.key, '/', '_');
-    record.sequence = record.abandoned ? UINT32_MAX : ++sequence_;
+    record.sequence = ++sequence_;
     record.requests_answered = requests_;
     record.timeout_s = settings_.Timeout(record.longest_ordinary_wait_s);
     record.interval_s = pace_.Record(record.elapsed_s);
-    record.done = done_at_ > 0;
+    record.done = done_at_ > 0 && !record.abandoned;
     return record;
   }
 
@@ -230,7 +232,7 @@ class Helper {
         interval_s_ =
             std::min(interval_s_, std::max(rank.still_s, pace_.UrgentRecord()));
     }
-    done_saved_ = record.done;
+    done_saved_ = done_at_ > 0;
     if (wanted) wanted_by_ = kNever;
     if (record.done && exported_) TakeGathered();
     if (!trouble_.ok()) ReportAlone(record);
@@ -268,7 +270,7 @@ class Helper {
       usleep(1000);
     NodeRecord record = NextRecord();
     record.done = true;
-    record.sequence = UINT32_MAX;
+
     for (RankRecord& rank : record.ranks)
       rank.phase = Phase::kFinalized, rank.standstill.reset();
     reports_ = record.ranks[0].rank == 0;
@@ -296,14 +298,17 @@ class Helper {
   void ReleaseHolds() {
     if (done_saved_ && !trouble_.ok() && last_)
       ReportAlone(*std::exchange(last_, std::nullopt));
-    const bool over = news_.reported || !trouble_.ok() || !reports_ ||
-                      Now() - done_at_ > kReportingSeconds;
+    const bool over =
+        (watch_.abandoned() && news_.settled_sequence == sequence_) ||
+        news_.reported || !trouble_.ok() || !reports_ ||
+        Now() - done_at_ > kReportingSeconds;
     released_ = done_saved_ && over && announcer_.idle();
     for (const auto& rank : watch_.ranks()) {
       if (released_) {
         Dismiss(rank->slot());
         continue;
       }
+      const slot::Need need = rank->slot().mailbox.need;
       const auto held = held_for_.find(rank->slot().pid);
       const bool saved = held == held_for_.end() ||
                          news_.settled_sequence >= held->second ||
@@ -311,9 +316,10 @@ class Helper {
       // The last rank to leave stays to print the verdict. Finalized ranks
       // leave together, so each waits a moment to see whether it is the last.
       const bool stays =
-          rank->slot().mailbox.need == slot::Need::kJobReported &&
-          (done_at_ > 0 ||
-           (rank->phase() == Phase::kFinalized && AllFinalized()));
+          need == slot::Need::kLastWord ||
+          (need == slot::Need::kJobReported &&
+           (done_at_ > 0 ||
+            (rank->phase() == Phase::kFinalized && AllFinalized())));
       if (!rank->holding() || !saved || stays ||
           (!announcer_.idle() && !trouble_.ok()))
         continue;
@@ -372,15 +378,16 @@ class Helper {
   double glance_at_ = 0;
 
   std::string name_;
-  uint64_t sequence_ = 0;
+  // It starts above that of any earlier helper on this node.
+  uint64_t sequence_ = slot::NowNs() / slot::kMillisecondNs;
   uint64_t requests_ = 0;
   uint32_t reports_asked_ = 0;
   double saved_at_ = 0;
   double interval_s_ = 0;
   double wanted_by_ = kNever;
   bool urgent_ = false;
-  std::map<pid_t, uint64_t>
-      held_for_;  // The record that each holding rank awaits.
+  // The record that each holding rank awaits.
+  std::map<pid_t, uint64_t> held_for_;
 
   absl::Status trouble_;  // With the job directory.
   std::set<std::string> said_;

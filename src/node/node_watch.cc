@@ -6,9 +6,7 @@
 #include <climits>
 #include <ctime>
 
-#include "absl/container/flat_hash_map.h"
 #include "node/record_builder.h"
-#include "node/slot_reader.h"
 #include "probe/sockets.h"
 #include "slot/text.h"
 
@@ -17,11 +15,6 @@ namespace {
 
 // Sampling takes at most this share of one CPU.
 constexpr double kSamplingShare = 0.002;
-constexpr double kTransferCheckSeconds = 0.5;
-constexpr size_t kMostStuckConnections = 256;
-// Other jobs and the file system use the same ports, so only much traffic
-// counts.
-constexpr uint64_t kFabricDiscount = 1024;
 
 double ThreadCpuSeconds() {
   return 1e-9 * static_cast<double>(slot::NowNs(CLOCK_THREAD_CPUTIME_ID));
@@ -29,15 +22,6 @@ double ThreadCpuSeconds() {
 
 bool IsRunning(const std::unique_ptr<WatchedRank>& rank) {
   return rank->phase() == Phase::kRunning && !rank->ending();
-}
-
-bool InFileCall(const slot::Rank& rank) {
-  return std::ranges::any_of(
-      UsedThreads(rank), [&](const slot::Thread& thread) {
-        return thread.frame != 0 &&
-               std::string_view(CallAtSite(rank, thread.site).name)
-                   .starts_with("MPI_File_");
-      });
 }
 
 }  // namespace
@@ -84,7 +68,9 @@ NodeWatch::Changes NodeWatch::Observe(double seconds, bool suspended,
                                       const Pace& pace) {
   Changes changes;
   changes.news = std::erase_if(ranks_, [](const auto& rank) {
-                   return rank->slot().abandoned.get();
+                   const bool withdrawn = rank->Withdrawn();
+                   if (withdrawn) Dismiss(rank->slot());
+                   return withdrawn;
                  }) > 0;
   abandoned_ |= changes.news;
   double longest_still_s = 0;
@@ -147,47 +133,10 @@ void NodeWatch::Sample(bool suspended) {
       static_cast<int>(std::ranges::count_if(ranks_, IsRunning));
   glance_at_ =
       running_at_sample_ > 0 ? usage_.RanksToGlanceAt() : std::vector<int>();
-  WatchTransfers(seconds);
+  transfers_.Sample(ranks_, seconds);
   // One dear sample, such as the first, does not set the pace.
   const double cost_s = ThreadCpuSeconds() - cpu_before;
   sample_cost_s_ = std::min(cost_s, sample_cost_s_ * 1.3 + 1e-4);
-}
-
-void NodeWatch::WatchTransfers(double seconds) {
-  stuck_connections_.clear();
-  const auto waits = [](const auto& rank) {
-    return rank->in_mpi() && !rank->ending() &&
-           rank->MayBeTransferring(kTransferCheckSeconds);
-  };
-  if (std::ranges::none_of(ranks_, waits)) return;
-  absl::flat_hash_map<uint64_t, TcpConnection> connections;
-  for (TcpConnection& connection :
-       ReadTcpConnections().value_or(std::vector<TcpConnection>())) {
-    connections[connection.inode] = std::move(connection);
-  }
-  const uint64_t fabric_bytes = ReadFabricBytes() / kFabricDiscount;
-  for (const auto& rank : ranks_) {
-    if (!waits(rank)) continue;
-    const pid_t pid = rank->slot().pid;
-    uint64_t bytes =
-        fabric_bytes +
-        (InFileCall(rank->slot()) ? ReadIoBytes(pid).value_or(0) : 0);
-    for (const uint64_t inode : ReadSocketInodes(pid)) {
-      const auto found = connections.find(inode);
-      if (found == connections.end()) continue;
-      const TcpConnection& connection = found->second;
-      bytes += connection.moved_bytes;
-      const bool stuck =
-          connection.retransmits > 0 && !connection.peer_window_full;
-      if (stuck && stuck_connections_.size() < kMostStuckConnections) {
-        stuck_connections_.push_back(
-            {rank->rank(), connection.peer_address, connection.peer_port,
-             connection.connecting, connection.unacknowledged_bytes,
-             connection.retransmits});
-      }
-    }
-    rank->NoteTransfer(bytes, seconds);
-  }
 }
 
 void NodeWatch::InspectAll() {
@@ -236,7 +185,7 @@ NodeRecord NodeWatch::MakeRecord() {
                        .unix_time = UnixNow(),
                        .elapsed_s = elapsed_s(),
                        .abandoned = abandoned(),
-                       .stuck_connections = stuck_connections_};
+                       .stuck_connections = transfers_.StuckConnections()};
   ReduceRanks(ranks_, namer_, record);
   usage_.Fill(record);
   return record;

@@ -9,6 +9,7 @@
 #include "model/node_record.h"
 #include "node/namer.h"
 #include "node/pace.h"
+#include "node/transfers.h"
 #include "node/usage_sampler.h"
 #include "node/watched_rank.h"
 
@@ -52,7 +53,6 @@ class NodeWatch {
 
  private:
   void Sample(bool suspended);
-  void WatchTransfers(double seconds);
 
   Namer& namer_;
   UsageSampler usage_;
@@ -67,7 +67,7 @@ class NodeWatch {
   bool suspended_since_sample_ = false;
   int running_at_sample_ = 0;
   std::vector<int> glance_at_;
-  std::vector<StuckConnection> stuck_connections_;
+  Transfers transfers_;
   std::vector<std::string> addresses_;
 };
 

@@ -37,7 +37,7 @@ slot::Attachment attachment;
 void ServeHelper(slot::Rank& rank) {
   slot::Mailbox& mailbox = rank.mailbox;
   for (;;) {
-    slot::Sleep(mailbox.orders, 0, 2 * slot::kSecondNs);
+    slot::Sleep(mailbox.orders, 0, attachment.NextCheckNs());
     const uint32_t orders = mailbox.orders.load();
     if (orders == 0 && !attachment.CheckHelper()) return;
     attachment.ServePrintOrder();

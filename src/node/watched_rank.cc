@@ -256,6 +256,8 @@ void WatchedRank::Release() {
 }
 
 bool WatchedRank::Finished() const {
+  if (Withdrawn()) return false;  // It is about to be dropped.
+
   if (gone_ || (ending_ && (ending_->kind == EndKind::kExit ||
                             ending_->kind == EndKind::kNotStarted)))
     return true;

@@ -81,6 +81,8 @@ class WatchedRank {
     return ending_stack_;
   }
   bool gone() const { return gone_; }
+  // It has turned out to be nothing that we should report on.
+  bool Withdrawn() const;
   // It will do nothing more that we report.
   bool Finished() const;
   int end_descriptor() const { return gone_ ? -1 : end_.descriptor(); }

@@ -20,6 +20,9 @@ constexpr double kSurvivalSeconds = 5;
 // why.
 constexpr double kSignalMemorySeconds = 600;
 
+constexpr const char* kLaunchers[] = {"mpirun", "mpiexec", "orte",
+                                      "prte",   "hydra_",  "slurmstepd"};
+
 EndKind ToKind(slot::EndKind kind) {
   switch (kind) {
     case slot::EndKind::kAbort:
@@ -52,6 +55,21 @@ std::string DescribeSender(pid_t sender, pid_t rank) {
 }
 
 }  // namespace
+
+// A rank's script may run a tool that is linked with MPI before the real
+// program. If the launcher is the parent, though, nothing can follow.
+bool WatchedRank::Withdrawn() const {
+  if (slot_->abandoned) return true;
+  if (slot_->task || slot_->phase != slot::Phase::kBeforeInit ||
+      slot_->ending.kind != slot::EndKind::kExit || slot_->ending.code != 0)
+    return false;
+  const pid_t parent =
+      ReadProcessStat(slot_->pid).value_or(ProcessStat{}).parent;
+  const std::string name = ReadProcessStat(parent).value_or(ProcessStat{}).name;
+  return std::ranges::none_of(kLaunchers, [&](const char* launcher) {
+    return name.starts_with(launcher);
+  });
+}
 
 void WatchedRank::BeginEnding(Ending ending) {
   if (survived_signal_ && ending.kind != EndKind::kFault &&

@@ -53,7 +53,13 @@ bool NoteEnding(int number, const siginfo_t& info, const ucontext_t& context) {
       cheaply ? 4096 : sizeof ending->stack_bytes);
   ending->kind.Publish(fault ? slot::EndKind::kFault : slot::EndKind::kSignal);
   if (fault) survives_faults = true;  // Or it will not matter.
-  if (!cheaply) watched->Hold(slot::Need::kRecordSaved, slot::kSignalHoldNs);
+  if (cheaply) return true;
+  // A scheduler may kill the helper as soon as the ranks are gone. A rank that
+  // is about to die anyway therefore stays for the report, not only for the
+  // record.
+  const bool dies = !fault && earlier[number].sa_handler == SIG_DFL;
+  watched->Hold(dies ? slot::Need::kLastWord : slot::Need::kRecordSaved,
+                slot::kSignalHoldNs);
   return true;
 }
 

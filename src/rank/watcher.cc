@@ -12,7 +12,6 @@
 namespace mpiwatch::rank {
 namespace {
 
-constexpr int64_t kHelperCheckNs = 2 * slot::kSecondNs;
 constexpr size_t kStackBytes = 1 << 20;
 constexpr unsigned kCloseRangeUnshare = 2;
 
@@ -33,7 +32,7 @@ void* Watch(void* argument) {
   pthread_setname_np(pthread_self(), "mpiwatch");
   rank.watcher = static_cast<pid_t>(syscall(SYS_gettid));
   for (;;) {
-    slot::Sleep(mailbox.orders, 0, kHelperCheckNs);
+    slot::Sleep(mailbox.orders, 0, attachment.NextCheckNs());
     const uint32_t orders = mailbox.orders.load();
     if (rank.abandoned || (orders & slot::kStopWatcher) != 0) break;
     if (orders == 0 && !attachment.CheckHelper()) break;

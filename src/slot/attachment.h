@@ -38,8 +38,11 @@ class Attachment {
   // In a forked child, which is no rank.
   void Forget() { rank_ = nullptr; }
 
-  // To be called every few seconds. False once there is no helper, for good.
+  // False once there is no helper, for good.
   bool CheckHelper();
+  int64_t NextCheckNs() const {
+    return rank_->mailbox.helper == 0 ? 100 * kMillisecondNs : 2 * kSecondNs;
+  }
 
   // Holds the process's exit, with a line on stderr if that was in vain.
   void HoldExit();

@@ -199,7 +199,12 @@ enum Order : uint32_t {
 };
 
 // What a rank that holds still waits for the helper to do.
-enum class Need : uint32_t { kRecordSaved, kJobReported, kRecordExported };
+enum class Need : uint32_t {
+  kRecordSaved,
+  kLastWord,
+  kJobReported,
+  kRecordExported
+};
 
 struct Mailbox {
   Shared<pid_t> helper;  // Set once the helper has taken the slot up.

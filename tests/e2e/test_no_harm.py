@@ -80,6 +80,11 @@ def test_second_pmpi_tool(mpi, start, library, order):
     assert job.stderr.count("the other tool saw MPI_Allreduce") == 2
 
 
+@pytest.mark.parametrize("pause", [0, 1])
+def test_tool_that_links_mpi_runs_first(mpi, mpirun, pause):
+    assert_unharmed(mpirun(2, "sh", "-c", f"$0 without_mpi; sleep {pause}; $0", mpi.build(AWKWARD)))
+
+
 def test_library_in_one_rank_only(mpi, start, library):
     program = mpi.build(AWKWARD)
     job = start(*mpi.launcher(1), "env", f"LD_PRELOAD={library}", program, ":", "-n", 1, program)

@@ -1,0 +1,83 @@
+#include "node/transfers.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_map.h"
+#include "node/slot_reader.h"
+#include "probe/sockets.h"
+
+namespace mpiwatch {
+namespace {
+
+constexpr double kInCallSeconds = 0.5;
+constexpr size_t kMostStuck = 256;
+// Other jobs and the file system use the same ports, so only much traffic
+// counts.
+constexpr uint64_t kFabricDiscount = 1024;
+
+bool Waits(const std::unique_ptr<WatchedRank>& rank) {
+  return rank->in_mpi() && !rank->ending() &&
+         rank->MayBeTransferring(kInCallSeconds);
+}
+
+bool InFileCall(const slot::Rank& rank) {
+  return std::ranges::any_of(
+      UsedThreads(rank), [&](const slot::Thread& thread) {
+        return thread.frame != 0 &&
+               std::string_view(CallAtSite(rank, thread.site).name)
+                   .starts_with("MPI_File_");
+      });
+}
+
+}  // namespace
+
+void Transfers::Sample(std::span<const std::unique_ptr<WatchedRank>> ranks,
+                       double seconds) {
+  // MPI may close a connection that failed and wait on, so one that is gone is
+  // remembered for as long as its rank makes no progress.
+  std::erase_if(stuck_, [&](const auto& entry) {
+    return std::ranges::none_of(ranks, [&](const auto& rank) {
+      return rank->rank() == entry.second.connection.rank &&
+             rank->progress() == entry.second.progress;
+    });
+  });
+  if (std::ranges::none_of(ranks, Waits)) return;
+  absl::flat_hash_map<uint64_t, TcpConnection> connections;
+  for (TcpConnection& connection :
+       ReadTcpConnections().value_or(std::vector<TcpConnection>())) {
+    connections[connection.inode] = std::move(connection);
+  }
+  const uint64_t fabric_bytes = ReadFabricBytes() / kFabricDiscount;
+  for (const auto& rank : ranks) {
+    if (!Waits(rank)) continue;
+    const pid_t pid = rank->slot().pid;
+    uint64_t bytes =
+        fabric_bytes +
+        (InFileCall(rank->slot()) ? ReadIoBytes(pid).value_or(0) : 0);
+    for (const uint64_t inode : ReadSocketInodes(pid)) {
+      const auto found = connections.find(inode);
+      if (found == connections.end()) continue;
+      const TcpConnection& tcp = found->second;
+      bytes += tcp.moved_bytes;
+      stuck_.erase(inode);
+      if (tcp.retransmits > 0 && !tcp.peer_window_full &&
+          stuck_.size() < kMostStuck) {
+        stuck_[inode] = {
+            {rank->rank(), tcp.peer_address, tcp.peer_port, tcp.connecting,
+             tcp.unacknowledged_bytes, tcp.retransmits},
+            rank->progress()};
+      }
+    }
+    rank->NoteTransfer(bytes, seconds);
+  }
+}
+
+std::vector<StuckConnection> Transfers::StuckConnections() const {
+  std::vector<StuckConnection> connections;
+  connections.reserve(stuck_.size());
+  for (const auto& [inode, stuck] : stuck_)
+    connections.push_back(stuck.connection);
+  return connections;
+}
+
+}  // namespace mpiwatch
