@@ -234,6 +234,9 @@ class Helper {
     }
     done_saved_ = done_at_ > 0;
     if (wanted) wanted_by_ = kNever;
+    // This record may be the node's last, so names that it lacks get another.
+    follows_up_ = !follows_up_ && !done_saved_ && !watch_.Settled();
+    if (follows_up_) Want(kNamingSeconds);
     if (record.done && exported_) TakeGathered();
     if (!trouble_.ok()) ReportAlone(record);
     if (record.done) last_ = record;
@@ -386,6 +389,7 @@ class Helper {
   double interval_s_ = 0;
   double wanted_by_ = kNever;
   bool urgent_ = false;
+  bool follows_up_ = false;
   // The record that each holding rank awaits.
   std::map<pid_t, uint64_t> held_for_;
 
