@@ -21,7 +21,8 @@ class Bench:
         self.library, self.work, self.pairs = prefix / "lib/libmpiwatch.so", work, pairs
 
     def build(self, source: Path) -> str:
-        subprocess.run(["mpicc.openmpi", "-g", "-O1", "-w", "-pthread", source, "-o", self.work / source.stem], check=True)
+        subprocess.run(["mpicc.openmpi", "-g", "-O1", "-w", "-pthread", source, "-o", self.work / source.stem],
+                       check=True)
         return f"./{source.stem}"
 
     def start(self, command: list[str], watched: bool, **more: str) -> "subprocess.Popen[str]":
@@ -50,7 +51,8 @@ class Bench:
 
     def lammps(self) -> None:
         def loop_seconds(watched: bool) -> float:
-            command = [*MPIRUN, "2", "lmp", "-log", "none", "-in", str(TESTBED / "melt.lammps"), "-var", "steps", "1500"]
+            command = [*MPIRUN, "2", "lmp", "-log", "none", "-in", str(TESTBED / "melt.lammps"), "-var", "steps",
+                       "1500"]
             return float(re.findall(r"Loop time of ([\d.]+)", self.start(command, watched).communicate()[0])[-1])
         self.paired("LAMMPS, 1,500 steps", loop_seconds, self.pairs)
 
@@ -84,7 +86,8 @@ class Bench:
             status = Path("/proc", pid, "status").read_text()
             slots = [line.split()[0].split("-") for line in Path("/proc", pid, "maps").open() if "/rank-" in line]
             job.communicate()
-            return int(re.findall(r"RssAnon:\s+(\d+)", status)[0]) + sum(int(b, 16) - int(a, 16) for a, b in slots) // 1024
+            return int(re.findall(r"RssAnon:\s+(\d+)", status)[0]) + sum(int(b, 16) - int(a, 16) for a,
+                                                                         b in slots) // 1024
         print(f"a rank: {(private_kib(True) - private_kib(False)) / 1024:.2f} MiB more, with its whole slot")
 
     def report_delay(self) -> None:

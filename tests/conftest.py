@@ -125,7 +125,8 @@ class Mpi:
         if not binary.exists():
             binary.parent.mkdir(exist_ok=True)
             compiler = self.tool({".c": "mpicc", ".cc": "mpicxx", ".f90": "mpif90"}[source.suffix])
-            subprocess.run([compiler, "-g", "-O1", "-w", "-pthread", source, "-o", binary, *flags], check=True, cwd=binary.parent)
+            subprocess.run([compiler, "-g", "-O1", "-w", "-pthread", source, "-o", binary, *flags], check=True,
+                           cwd=binary.parent)
         return binary
 
     def launcher(self, ranks):

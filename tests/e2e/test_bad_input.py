@@ -58,7 +58,8 @@ def test_bad_settings_get_one_warning_each(mpi, mpirun):
 def test_two_jobs_in_one_directory(mpi, start, library, tmp_path, in_launcher):
     preload = ["env", f"LD_PRELOAD={library}"]
     command = [*preload, *mpi.launcher(2)] if in_launcher else [*mpi.launcher(2), *preload]
-    jobs = [start(*command, mpi.build(AWKWARD), MPIWATCH_DIR=tmp_path / "reports", directory=tmp_path / name) for name in "ab"]
+    jobs = [start(*command, mpi.build(AWKWARD), MPIWATCH_DIR=tmp_path / "reports", directory=tmp_path / name)
+            for name in "ab"]
     for job in jobs:
         assert "2 ranks" in job.succeeds().stderr
     assert len(list(tmp_path.glob("reports/mpiwatch-*/report.json"))) == 2
@@ -74,7 +75,8 @@ def test_directory_that_cannot_be_made(mpi, mpirun, tmp_path):
 def test_planted_link_is_not_followed(mpi, start, library, tmp_path):
     (tmp_path / "victim").mkdir()
     (tmp_path / "mpiwatch-7.0").symlink_to("victim")
-    job = start(*mpi.launcher(2), "env", f"LD_PRELOAD={library}", "MPIWATCH_LAUNCH_ID=7.0", mpi.build(AWKWARD)).succeeds()
+    job = start(*mpi.launcher(2), "env", f"LD_PRELOAD={library}", "MPIWATCH_LAUNCH_ID=7.0",
+                mpi.build(AWKWARD)).succeeds()
     assert list((tmp_path / "victim").iterdir()) == []
     assert len(our_lines(job)) == 1 and "a link or file is in its place" in job.stderr
 
@@ -101,7 +103,8 @@ def test_shared_memory_full(mpi, start, library):
     private = ["unshare", "--map-root-user", "--mount"]
     if subprocess.run([*private, "mount", "-t", "tmpfs", "tmpfs", "/dev/shm"], capture_output=True).returncode != 0:
         pytest.skip("this user may not make a mount namespace")
-    job = start(*private, "sh", "-c", f'mount -t tmpfs -o size=64k tmpfs /dev/shm && LD_PRELOAD={library} exec "$@"', "sh",
+    job = start(*private, "sh", "-c", f'mount -t tmpfs -o size=64k tmpfs /dev/shm && LD_PRELOAD={library} exec "$@"',
+                "sh",
                 *mpi.launcher(1), mpi.build(AWKWARD), OMPI_MCA_btl="self", UCX_TLS="self").succeeds()
     assert job.stdout == "ok\n"
     assert len(our_lines(job)) == 1 and "No space left" in job.stderr

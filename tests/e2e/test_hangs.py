@@ -25,7 +25,8 @@ DEATHS = {
 
 @pytest.fixture
 def hangs(mpi, mpirun):
-    return lambda shape, **env: mpirun(4, mpi.build("e2e/programs/hangs.c", "-O0"), shape, **{"MPIWATCH_TIMEOUT": 1} | env)
+    return lambda shape, **env: mpirun(4, mpi.build("e2e/programs/hangs.c", "-O0"), shape,
+                                       **{"MPIWATCH_TIMEOUT": 1} | env)
 
 
 def assert_first_finding(report, kind, ranks, words):
@@ -67,7 +68,8 @@ def test_serial_phase_is_reported_and_withdrawn(hangs):
 
 def test_signal_asks_for_a_report(hangs):
     job = hangs("task_farm", MPIWATCH_TIMEOUT=600, MPIWATCH_SIGNAL="USR1")
-    assert job.until(lambda: any('"standstill"' in record.read_text() for record in job.directory.glob("*/nodes/*.json")))
+    assert job.until(lambda: any('"standstill"' in record.read_text()
+                                 for record in job.directory.glob("*/nodes/*.json")))
     job.process.send_signal(signal.SIGUSR1)
     assert job.until(lambda: "Full report" in job.stderr), job.stderr
     assert job.report("running")["findings"][0]["ranks"] == [2]
@@ -76,7 +78,8 @@ def test_signal_asks_for_a_report(hangs):
 
 def test_termination_names_the_standstill_and_skips_a_damaged_record(hangs, prefix):
     job = hangs("coupled_models", MPIWATCH_TIMEOUT=600)
-    assert job.until(lambda: any('"standstill"' in record.read_text() for record in job.directory.glob("*/nodes/*.json")))
+    assert job.until(lambda: any('"standstill"' in record.read_text()
+                                 for record in job.directory.glob("*/nodes/*.json")))
     record = next(job.directory.glob("*/nodes/*.json"))
     record.with_name("cut.json").write_text(record.read_text()[:200])
     shown = subprocess.run([prefix / "bin/mpiwatch", "report", record.parents[1]], capture_output=True, text=True)

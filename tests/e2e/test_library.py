@@ -11,7 +11,8 @@ import generate  # noqa: E402
 # What mpi.h may declare for each parameter that a hook reads.
 DECLARED = {
     "comm": "MPI_(Comm|Win)", "file": "MPI_File", "type": "MPI_Datatype", "group": "MPI_Group", "handle": "MPI_Request",
-    "long_count": "MPI_Count", "text": r"const char\*", "session_out": r"MPI_Session\*", "type_in_out": r"MPI_Datatype\*",
+    "long_count": "MPI_Count", "text": r"const char\*", "session_out": r"MPI_Session\*",
+    "type_in_out": r"MPI_Datatype\*",
     **dict.fromkeys(["count", "code", "dest", "source", "tag", "source_tag", "root", "length"], "int"),
     **dict.fromkeys(["flag", "index", "done", "indices"], r"int\*"),
     **dict.fromkeys(["status", "statuses"], r"MPI_Status\*"),

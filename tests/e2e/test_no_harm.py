@@ -105,7 +105,8 @@ def test_reduction_over_mpi(mpi, mpirun):
 @pytest.mark.parametrize("flags, notice", [([], ""), (["-DPROFILING"], "Homemade MPI 0.1")])
 def test_foreign_mpi_is_only_forwarded_to(start, library, tmp_path, flags, notice):
     source = PROGRAMS / "foreign_mpi.c"
-    subprocess.run(["cc", "-DLIBRARY", *flags, "-shared", "-fPIC", source, "-o", tmp_path / "libforeign.so"], check=True)
+    subprocess.run(["cc", "-DLIBRARY", *flags, "-shared", "-fPIC", source, "-o", tmp_path / "libforeign.so"],
+                   check=True)
     subprocess.run(["cc", source, tmp_path / "libforeign.so", "-o", tmp_path / "program"], check=True)
     job = start("./program", LD_PRELOAD=library).succeeds()
     assert job.stdout == "0 42\n" and job.report_files() == []
