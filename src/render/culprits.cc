@@ -8,6 +8,7 @@ Culprits::Culprits(const Report& report) {
   for (const Finding& finding : report.findings) {
     if (finding.severity != Severity::kNote) {
       ranks_.insert(finding.ranks.begin(), finding.ranks.end());
+      nodes_.insert(finding.nodes.begin(), finding.nodes.end());
     }
     for (const std::string& node : finding.nodes) {
       std::vector<Kind>& kinds = kinds_[node];

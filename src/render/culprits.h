@@ -20,12 +20,14 @@ class Culprits {
 
   // In a finding above a note.
   bool HasRank(int rank) const { return ranks_.contains(rank); }
+  bool HasNode(const std::string& node) const { return nodes_.contains(node); }
   // The kinds of all findings that name it: "slow-io, node-differs", or empty.
   std::string KindsOf(const std::string& node) const;
   bool IsSilent(const std::string& node) const;
 
  private:
   absl::flat_hash_set<int> ranks_;
+  absl::flat_hash_set<std::string> nodes_;
   absl::flat_hash_map<std::string, std::vector<Kind>> kinds_;
 };
 

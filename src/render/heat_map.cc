@@ -108,7 +108,7 @@ std::vector<Row> RowsOf(const Report& report, double width,
   std::vector<Row> rows;
   rows.reserve(report.job.nodes.size());
   for (const NodeRecord& node : report.job.nodes) {
-    rows.push_back({node.name, !culprits.KindsOf(node.name).empty(),
+    rows.push_back({node.name, culprits.HasNode(node.name),
                     Resample(node.usage, width, seconds_of)});
   }
   return rows;

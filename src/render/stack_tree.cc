@@ -91,7 +91,10 @@ void AddNode(const NodeRecord& node, const Culprits& culprits, Paths& paths) {
       like[{rank.ending->stack, -1, true, StateOf(*rank.ending)}].push_back(
           rank.rank);
     }
-    if (!rank.standstill) continue;
+    const bool finished = rank.ending && rank.ending->kind == EndKind::kExit &&
+                          rank.ending->code == 0;
+    if (!rank.standstill || (finished && !culprits.HasRank(rank.rank)))
+      continue;
     for (const ThreadState& thread : rank.standstill->threads) {
       if (!IsWorthShowing(thread, node)) continue;
       like[{thread.stack, thread.wait ? thread.wait->site : -1,
@@ -102,7 +105,9 @@ void AddNode(const NodeRecord& node, const Culprits& culprits, Paths& paths) {
   for (const auto& [key, ranks] : like) {
     const auto& [stack, site, main_thread, state] = key;
     std::vector<std::string> steps = FramesOf(node, stack, site);
-    if (!main_thread) steps.insert(steps.begin(), "(other threads)");
+    if (!main_thread)
+      steps.insert(steps.begin(),
+                   node.tasks ? "(its processes)" : "(other threads)");
     steps.push_back(state);
     Path& path = paths[steps];
     path.steps = std::move(steps);

@@ -105,6 +105,22 @@ TEST(Text, ShowsWhereARankCrashed) {
               HasSubstr("poke (a.c:3)\n     [crashed with SIGSEGV]"));
 }
 
+TEST(Text, ATaskThatFinishedIsNoLongerComputing) {
+  Report report = Healthy(1);
+  RankRecord& task = report.job.nodes[0].ranks[0];
+  task.standstill = {.threads = {{.busy = true}}};
+  task.ending = {.kind = EndKind::kExit};
+  EXPECT_THAT(RenderText(report), testing::Not(HasSubstr("computing")));
+}
+
+TEST(Page, ANoteMarksNoNodeAsCulprit) {
+  Report report = Hung(3);
+  report.findings.push_back({.nodes = {"node0001"}});
+  EXPECT_THAT(RenderHtml(report),
+              AllOf(HasSubstr("<tr><th scope=row>node0001"),
+                    HasSubstr("<tr class=blamed><th scope=row>node0003")));
+}
+
 TEST(Text, DoesNotGrowWithTheJob) {
   const std::string large = RenderText(Hung(300));
   EXPECT_EQ(Lines(large), Lines(RenderText(Hung(30))));
