@@ -16,8 +16,8 @@ namespace mpiwatch::pmpi {
 enum class Entry : uint32_t { kMpi, kPmpi };
 extern constinit thread_local Entry entry [[gnu::tls_model("initial-exec")]];
 
-extern slot::Shared<void*> next_functions[slot::kCallCount][2]
-    [[gnu::visibility("hidden")]];
+[[gnu::visibility("hidden")]] extern slot::Shared<void*>
+    next_functions[slot::kCallCount][2];
 
 // Never null: a function that nothing provides fails with a message.
 void* FindNextFunction(slot::CallId id);
