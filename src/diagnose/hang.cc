@@ -178,6 +178,17 @@ std::optional<Stall> FindHang(const JobView& job, double timeout_s) {
   stall.onset_s = std::max(
       0.0, witness.node->elapsed_s -
                (witness.stance == Stance::kSilent ? 0 : witness.seconds));
+  // A silent node's last record may be long before it stopped.
+  if (witness.stance == Stance::kSilent) {
+    double first_wait_s = job.elapsed_s;
+    for (const int rank : roots.waiters) {
+      const double began_s =
+          roster[rank].node->elapsed_s - roster[rank].seconds;
+      if (began_s >= stall.onset_s)
+        first_wait_s = std::min(first_wait_s, began_s);
+    }
+    if (first_wait_s < job.elapsed_s) stall.onset_s = first_wait_s;
+  }
   stall.seconds = witness.seconds;
   for (Finding& finding : stall.findings) {
     finding.onset_s = stall.onset_s;

@@ -21,6 +21,7 @@ constexpr double kLeastStillSeconds = 0.2;
 struct SiteKey {
   slot::CallId call;
   CodePlace place;
+  // NOLINTNEXTLINE(modernize-use-nullptr): it mistakes the comparison with 0.
   auto operator<=>(const SiteKey&) const = default;
 };
 

@@ -15,6 +15,7 @@ namespace mpiwatch {
 struct CodePlace {
   std::string path;  // Empty if no file is mapped there.
   uint64_t file_offset = 0;
+  // NOLINTNEXTLINE(modernize-use-nullptr): it mistakes the comparison with 0.
   auto operator<=>(const CodePlace&) const = default;
 };
 

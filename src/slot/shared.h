@@ -18,10 +18,10 @@ class Shared {
     return *this = other.get();
   }  // NOLINT
   Shared& operator=(T value) {
-    __atomic_store_n(&value_, value, __ATOMIC_RELAXED);
+    __atomic_store(&value_, &value, __ATOMIC_RELAXED);
     return *this;
   }
-  T get() const { return __atomic_load_n(&value_, __ATOMIC_RELAXED); }
+  T get() const { return Load<__ATOMIC_RELAXED>(); }
   operator T() const { return get(); }  // NOLINT(google-explicit-constructor)
 
   // For a value with one writer.
@@ -32,15 +32,22 @@ class Shared {
     return __atomic_fetch_add(&value_, more, __ATOMIC_RELAXED);
   }
   bool Replace(T expected, T value) {
-    return __atomic_compare_exchange_n(&value_, &expected, value, false,
-                                       __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);
+    return __atomic_compare_exchange(&value_, &expected, &value, false,
+                                     __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);
   }
 
   // For a value that vouches for plain data written before it.
-  void Publish(T value) { __atomic_store_n(&value_, value, __ATOMIC_RELEASE); }
-  T Acquire() const { return __atomic_load_n(&value_, __ATOMIC_ACQUIRE); }
+  void Publish(T value) { __atomic_store(&value_, &value, __ATOMIC_RELEASE); }
+  T Acquire() const { return Load<__ATOMIC_ACQUIRE>(); }
 
  private:
+  template <int kOrder>
+  T Load() const {
+    T value;
+    __atomic_load(&value_, &value, kOrder);
+    return value;
+  }
+
   T value_;
 };
 

@@ -66,11 +66,13 @@ TEST(HangTest, APhaseMaySetOrPauseItsTimeout) {
 
 TEST(HangTest, AStaleRecordAloneBlamesNobody) {
   StillJob job(6, 2);
-  job.nodes[1].silent_s = 500;
+  job.nodes[1].silent_s = 150;
+  job.nodes[1].elapsed_s -= 150;
   EXPECT_EQ(Gist(job.Judge()), "running:");
   job.Receives(0, 2);
   const Report report = job.Judge();
   EXPECT_EQ(Gist(report), "hung: node-silent 2-3");
+  EXPECT_EQ(report.findings[0].onset_s, 1000 - StillJob::kLong);
   EXPECT_EQ(report.exclude, "n1");
 }
 
