@@ -97,6 +97,7 @@ struct Crowding {
   std::string cpus;
   int threads = 0;
   MPIWATCH_FIELDS(ranks, cpus, threads)
+  // NOLINTNEXTLINE(modernize-use-nullptr): it mistakes the comparison with 0.
   auto operator<=>(const Crowding&) const = default;
 };
 

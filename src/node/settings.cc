@@ -131,7 +131,7 @@ Settings ReadSettings() {
     if (absl::ConsumePrefix(&name, slot::kForwardedPrefix)) {
       environment.emplace(name, parts.second);
     } else {
-      environment.insert_or_assign(std::string(name), parts.second);
+      environment.insert_or_assign({name.begin(), name.end()}, parts.second);
     }
   }
   return ParseSettings(environment);

@@ -184,7 +184,8 @@ std::vector<int> UsageSampler::RanksToGlanceAt() const {
     // Take turns, or a few sleeping servers would hide everybody else.
     const size_t turn = state_->samples * kMostGlancedRanks % ranks.size();
     std::ranges::sort(ranks);
-    std::ranges::rotate(ranks, ranks.begin() + static_cast<ptrdiff_t>(turn));
+    std::rotate(ranks.begin(), ranks.begin() + static_cast<ptrdiff_t>(turn),
+                ranks.end());
     ranks.resize(kMostGlancedRanks);
   }
   return ranks;

@@ -34,7 +34,8 @@ struct ThreadRegions {
   bool dense;
   int64_t batch_began_ns;
 };
-constinit thread_local ThreadRegions mine [[gnu::tls_model("initial-exec")]];
+constinit thread_local ThreadRegions mine
+    [[gnu::tls_model("initial-exec")]] = {};
 
 // Indices plus one. It is never more than half full.
 slot::Shared<uint16_t> lookup[2 * slot::kMostRegions];
