@@ -143,7 +143,7 @@ def wrappers(calls: list[Call]) -> Iterator[str]:
         hook, _, roles = KINDS[call.kind]
         arguments = ", ".join(["call", *(hook_argument(call, role) for role in roles.split())])
         yield textwrap.dedent(f"""
-            [[gnu::noipa{", gnu::flatten" if call.hot else ""}]] static int Wrap{call.name}({declared}) {{
+            [[MPIWATCH_SEPARATE{", gnu::flatten" if call.hot else ""}]] static int Wrap{call.name}({declared}) {{
               const auto next = reinterpret_cast<decltype(&Wrap{call.name})>(NextFunction({number}));
               rank::Call call;
               if (!hooks::{hook}::Begin(call, {number}, __builtin_frame_address(0), __builtin_dwarf_cfa())) {{

@@ -10,6 +10,13 @@
 #include "pmpi/hooks/start_and_end.h"
 #include "pmpi/real_mpi.h"
 
+// A wrapper must keep its own frame, and its exports' exact parameters.
+#if __has_cpp_attribute(gnu::noipa)
+#define MPIWATCH_SEPARATE gnu::noipa
+#else
+#define MPIWATCH_SEPARATE gnu::noinline
+#endif
+
 namespace mpiwatch::pmpi {
 
 #include "wrappers.inc"

@@ -85,7 +85,7 @@ std::optional<std::string> FindOption(const std::vector<std::string>& options,
   for (absl::string_view option : options) {
     if (absl::ConsumePrefix(&option, name) &&
         (option.empty() || absl::ConsumePrefix(&option, "="))) {
-      value = std::string(option);
+      value = static_cast<std::string>(option);
     }
   }
   return value;

@@ -28,7 +28,7 @@ constexpr size_t kMostMounts = 24;
 constexpr ssize_t kBuildIdBytes = 6;
 
 void Set(Facts& facts, const std::string& name, absl::string_view value) {
-  if (!value.empty()) facts[name] = std::string(value);
+  if (!value.empty()) facts[name] = static_cast<std::string>(value);
 }
 
 // "always [madvise] never"
@@ -153,7 +153,7 @@ Facts ReadProcessFacts(pid_t pid, const std::string& root) {
     const bool size =
         words.back() == "bytes" && absl::SimpleAtoi(words[0], &bytes);
     facts[absl::StrCat("limit on ", limit)] =
-        size ? Bytes(bytes) : std::string(words[0]);
+        size ? Bytes(bytes) : static_cast<std::string>(words[0]);
   }
   AddMounts(ParseMountInfo(mounts), facts);
   for (const auto& [name, value] : ParseEnvironment(environment)) {

@@ -106,7 +106,8 @@ std::string ReadSlurmVersion() {
   const size_t size = std::fread(line.data(), 1, line.size(), output);
   pclose(output);
   const std::vector<absl::string_view> words = SplitWords({line.data(), size});
-  return words.size() == 2 ? std::string(words[1]) : "";  // "slurm 22.05.8"
+  return words.size() == 2 ? static_cast<std::string>(words[1])
+                           : "";  // "slurm 22.05.8"
 }
 
 }  // namespace
@@ -122,8 +123,9 @@ std::map<std::string, std::string> ParseEnvironment(absl::string_view entries) {
         absl::StrSplit(entry, absl::MaxSplits('=', 1));
     if (IsTuningVariable(variable.first) ||
         std::ranges::count(kJobVariables, variable.first) > 0) {
-      listed.emplace(std::string(variable.first),
-                     std::string(variable.second.substr(0, kMostValueBytes)));
+      listed.emplace(
+          static_cast<std::string>(variable.first),
+          static_cast<std::string>(variable.second.substr(0, kMostValueBytes)));
     }
   }
   return listed;
@@ -146,7 +148,7 @@ Launch ReadLaunch(pid_t process) {
     const std::vector<std::string> arguments = ReadArguments(pid);
     const Program* program = FindProgram(pid);
     if (program != nullptr && launch.launcher.empty()) {
-      launch.launcher = std::string(program->launcher);
+      launch.launcher = static_cast<std::string>(program->launcher);
     }
     if (program != nullptr && program->typed_by_user && !options_found &&
         program->launcher == launch.launcher) {

@@ -37,9 +37,9 @@ std::vector<Mount> ParseMountInfo(absl::string_view text) {
     const auto dash = std::find(words.begin() + kFixedFields, words.end(), "-");
     if (words.end() - dash < 4) continue;
     mounts.push_back({.point = Unescape(words[4]),
-                      .file_system = std::string(dash[1]),
+                      .file_system = static_cast<std::string>(dash[1]),
                       .root = Unescape(words[3]),
-                      .options = std::string(dash[3])});
+                      .options = static_cast<std::string>(dash[3])});
   }
   return mounts;
 }

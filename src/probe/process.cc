@@ -66,7 +66,7 @@ std::optional<ProcessStat> ParseProcessStat(absl::string_view text) {
       !field(39, &stat.last_cpu)) {
     return std::nullopt;
   }
-  stat.name = std::string(text.substr(open + 1, close - open - 1));
+  stat.name = static_cast<std::string>(text.substr(open + 1, close - open - 1));
   stat.state = words[0][0];
   stat.cpu_s = static_cast<double>(user_ticks + system_ticks) /
                static_cast<double>(sysconf(_SC_CLK_TCK));

@@ -319,19 +319,19 @@ TEST(HangPropertyTest, NamesExactlyThePlantedCulpritOrNobody) {
         break;
       case 1:
         job.Still(root);
-        expected = "hung: rank-stuck" + expected;
+        expected.insert(0, "hung: rank-stuck");
         break;
       case 2:
         job.BlocksOn(root, BlockKind::kLock);
-        expected = "hung: io-stall" + expected;
+        expected.insert(0, "hung: io-stall");
         break;
       case 3:
         job[root].stopped_s = StillJob::kLong;
-        expected = "hung: rank-stopped" + expected;
+        expected.insert(0, "hung: rank-stopped");
         break;
       case 4:
         job[root].phase = Phase::kFinalized;
-        expected = "hung: rank-left" + expected;
+        expected.insert(0, "hung: rank-left");
         break;
       case 5:
         planted = program.Between(2, 4);
@@ -350,7 +350,7 @@ TEST(HangPropertyTest, NamesExactlyThePlantedCulpritOrNobody) {
             {50, "",
              FormatRanks(
                  {program.order.begin(), program.order.begin() + planted})});
-        expected = "hung: collective-mismatch" + expected;
+        expected.insert(0, "hung: collective-mismatch");
     }
     program.MakeOthersWait(planted);
     const Report report = job.Judge();

@@ -93,6 +93,7 @@ TEST(HostList, FormatsAsSlurmReads) {
 
 TEST(HostList, AbbreviatesOnlyLongLists) {
   std::vector<std::string> hosts;
+  hosts.reserve(500);
   for (int i = 0; i < 500; ++i) hosts.push_back("n" + std::to_string(2 * i));
   EXPECT_THAT(AbbreviateHosts(hosts), EndsWith("],... (500 in all)"));
   EXPECT_EQ(AbbreviateHosts({"n1", "n2"}), "n[1-2]");

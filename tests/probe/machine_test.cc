@@ -157,6 +157,7 @@ TEST(Facts, ALibraryKeepsItsNameThroughAnUpdate) {
 // Under the sanitizers, this also shows that no parser reads out of bounds.
 TEST(Parsers, DamagedTextYieldsNoUnlistedName) {
   const std::vector<std::string> samples = {
+      // NOLINTNEXTLINE(bugprone-suspicious-missing-comma): one long line.
       "7 (a) R 3 7 7 0 -1 0 1 0 4 0 1 5 0 0 2 0 4 0 9 0 0 0 0 0 0 0 0 0 0 0 0 "
       "0 0 0 1 5 0",
       "2 1 0:5 / /a\\040b rw shared:1 - nfs4 s:/d rw\n",

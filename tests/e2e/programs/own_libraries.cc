@@ -15,7 +15,7 @@ namespace {
 void Throw(MPI_Comm*, int*, ...) { throw std::runtime_error("ok"); }
 
 [[gnu::noinline]] void SumFromDeeperInTheStack() {
-  volatile char padding[2048] = {};
+  volatile int padding[512] = {};
   int value = padding[0];
   MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
 }
