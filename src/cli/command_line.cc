@@ -34,7 +34,8 @@ constexpr char kExecFooter[] = R"(Examples:
   mpiwatch exec --timeout 10m -- python3 train.py)";
 
 constexpr char kCheckFooter[] =
-    R"(Example, at the top of a job script (one task a node, with all its CPUs):
+    R"(Examples:
+  # At the top of a job script: one task a node, with all its CPUs
   srun --ntasks-per-node=1 --ntasks=$SLURM_JOB_NUM_NODES \
        --cpus-per-task=$SLURM_CPUS_ON_NODE mpiwatch check)";
 

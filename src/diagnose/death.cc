@@ -95,6 +95,8 @@ std::string ExplainKind(const Member& member, const Launch& launch,
       finding.advice = "The program ended itself. " + see_output;
       return absl::StrCat(" exited with status ", ending.code,
                           member.node->tasks ? ""
+                          : member.record->phase == Phase::kFinalized
+                              ? " after MPI_Finalize"
                           : member.record->phase == Phase::kBeforeInit
                               ? " before MPI_Init"
                               : " without MPI_Finalize");

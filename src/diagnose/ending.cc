@@ -40,11 +40,15 @@ std::vector<int> OrderFailures(const Roster& roster) {
         record->ending->kind == EndKind::kFault && !record->ending->gone &&
         !roster[rank].node->tasks && !HasEnded(roster.job());
     if (!EndedWell(*record) && !may_survive) failed.push_back(rank);
-    if (EndedWell(*record) && record->phase != Phase::kFinalized &&
-        !roster[rank].node->tasks)
+    const bool untidy =
+        record->ending->kind == EndKind::kExit &&
+        (record->phase != Phase::kFinalized || record->ending->code != 0);
+    if (EndedWell(*record) && untidy && !roster[rank].node->tasks)
       exited.push_back(rank);
   }
-  // Status 0 without MPI_Finalize is a failure only if others suffer for it.
+  // Status 0 without MPI_Finalize, or another status after it, is a failure
+  // only
+  // if others suffer for it.
   if (!failed.empty())
     failed.insert(failed.end(), exited.begin(), exited.end());
   std::ranges::sort(failed, {}, [&](int rank) {

@@ -221,6 +221,15 @@ TEST(EndingTest, OneVanishedRankIsACrashAndAllAtOnceIsAKill) {
               HasSubstr("limit on this node is 4 GiB"));
 }
 
+TEST(EndingTest, ABadStatusAfterFinalizeExplainsTheKillThatFollows) {
+  StillJob job(2, 1);
+  job[0].phase = Phase::kInFinalize;
+  job[1].phase = Phase::kFinalized;
+  job.Ends(1, EndKind::kExit, 42, 1000);
+  job.Ends(0, EndKind::kVanished, SIGKILL, 1000.01);
+  EXPECT_EQ(Gist(job.Judge(Occasion::kEnd)), "crashed: rank-left 1");
+}
+
 TEST(EndingTest, AdvisesNoFlagThatTheJobHas) {
   StillJob job(3, 1);
   for (NodeRecord& node : job.nodes) node.tasks = true;
