@@ -184,12 +184,12 @@ void Account(const Run& run, NodeHistory& history) {
   history.last_reason = blame->second.reason;
 }
 
-Standing StandingOf(const NodeHistory& history) {
-  if (history.blamed == 0) return Standing::kClean;
-  if (history.score >= kBadScore) return Standing::kBad;
+Reputation StandingOf(const NodeHistory& history) {
+  if (history.blamed == 0) return Reputation::kClean;
+  if (history.score >= kBadScore) return Reputation::kBad;
   return history.score >= kSuspectScore && history.healthy_since < 2
-             ? Standing::kSuspect
-             : Standing::kCleared;
+             ? Reputation::kSuspect
+             : Reputation::kCleared;
 }
 
 }  // namespace
@@ -244,7 +244,7 @@ std::string ExcludeOption(const std::vector<NodeHistory>& nodes) {
   };
   std::vector<std::string> names;
   for (const NodeHistory& history : nodes) {
-    if (history.standing == Standing::kBad && !history.node.empty() &&
+    if (history.standing == Reputation::kBad && !history.node.empty() &&
         std::ranges::all_of(history.node, plain)) {
       names.push_back(history.node);
     }

@@ -11,19 +11,19 @@
 
 namespace mpiwatch {
 
-enum class Standing {
+enum class Reputation {
   kBad,      // To be excluded.
   kSuspect,  // Blamed lately, but on too little evidence.
   kCleared,  // By later healthy jobs, or by age.
   kClean,    // Never blamed.
 };
-constexpr auto EnumNames(Standing) {
+constexpr auto EnumNames(Reputation) {
   return std::array{"bad", "suspect", "cleared", "clean"};
 }
 
 struct NodeHistory {
   std::string node;
-  Standing standing = Standing::kClean;
+  Reputation standing = Reputation::kClean;
   double score = 0;  // Blame, less what has faded or been cleared.
   int jobs = 0;
   int blamed = 0;

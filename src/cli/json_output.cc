@@ -23,7 +23,7 @@ std::string ToJson(const std::vector<NodeHistory>& nodes, size_t reports) {
   Json list = Json::array();
   std::vector<std::string> bad;
   for (const NodeHistory& node : nodes) {
-    if (node.standing == Standing::kBad) bad.push_back(node.node);
+    if (node.standing == Reputation::kBad) bad.push_back(node.node);
     Json last;
     if (node.blamed > 0) {
       last = {{"unix_time", node.last_unix_time},

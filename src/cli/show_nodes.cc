@@ -66,12 +66,12 @@ std::string Describe(const std::vector<NodeHistory>& nodes, size_t reports) {
   std::vector<std::string> bad, clean;
   std::string reasons;
   for (const NodeHistory& node : nodes) {
-    if (node.standing == Standing::kClean) {
+    if (node.standing == Reputation::kClean) {
       clean.push_back(node.node);
       continue;
     }
-    if (node.standing == Standing::kBad) bad.push_back(node.node);
-    if (node.standing != Standing::kCleared) {
+    if (node.standing == Reputation::kBad) bad.push_back(node.node);
+    if (node.standing != Reputation::kCleared) {
       reasons += Wrap("  ",
                       absl::StrCat(node.node, ", job ", node.last_job, ": ",
                                    node.last_reason),
@@ -139,7 +139,7 @@ int ShowNodes(const std::vector<std::string>& paths, Format format,
                  absl::ToDoubleSeconds(absl::Now() - absl::UnixEpoch()));
   // Status 1 would end a script that runs under `set -e`.
   if (exclude_only) return Print(ExcludeOption(nodes) + "\n", false);
-  const bool problem = !nodes.empty() && nodes[0].standing == Standing::kBad;
+  const bool problem = !nodes.empty() && nodes[0].standing == Reputation::kBad;
   return Print(format == Format::kJson
                    ? ToJson(nodes, count)
                    : Coloured(Describe(nodes, count), problem),

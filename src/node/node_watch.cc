@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <climits>
-#include <ctime>
 
 #include "node/record_builder.h"
+#include "node/usage_budget.h"
 #include "probe/sockets.h"
 #include "slot/text.h"
 
@@ -15,10 +15,6 @@ namespace {
 
 // Sampling takes at most this share of one CPU.
 constexpr double kSamplingShare = 0.002;
-
-double ThreadCpuSeconds() {
-  return 1e-9 * static_cast<double>(slot::NowNs(CLOCK_THREAD_CPUTIME_ID));
-}
 
 bool IsRunning(const std::unique_ptr<WatchedRank>& rank) {
   return rank->phase() == Phase::kRunning && !rank->ending();

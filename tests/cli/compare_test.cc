@@ -134,13 +134,13 @@ TEST_F(History, HealthyJobsClearBlame) {
   EXPECT_EQ(Option(), "--exclude=n2");
   Add("n[1-2]");
   EXPECT_EQ(Option(), "--exclude=");
-  EXPECT_EQ(JudgeNodes(reports_, 0)[0].standing, Standing::kCleared);
+  EXPECT_EQ(JudgeNodes(reports_, 0)[0].standing, Reputation::kCleared);
 }
 
 TEST_F(History, TwoSlowRunsShowASlowNode) {
   for (const char* node : {"n1", "n2", "n1", "n2"}) Add(node);
   Add("n3", 150);
-  EXPECT_EQ(JudgeNodes(reports_, 0)[0].standing, Standing::kSuspect);
+  EXPECT_EQ(JudgeNodes(reports_, 0)[0].standing, Reputation::kSuspect);
   Add("n3", 160);
   EXPECT_EQ(Option(), "--exclude=n3");
 }
