@@ -1,5 +1,5 @@
 // The recording code and the helper's reader on one slot at once, without MPI.
-// CI runs this under ThreadSanitizer.
+// scripts/sanitize runs this under ThreadSanitizer.
 
 #include <atomic>
 #include <memory>
