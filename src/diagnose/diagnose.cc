@@ -195,8 +195,13 @@ Report Diagnose(JobView job) {
   }
   if (job.nodes.empty()) findings.push_back(NoRankSeen(job));
   for (Finding& finding : findings) {
-    if (finding.node_at_fault || finding.kind == Kind::kRankDied)
-      AddNodeDifferences(job, finding);
+    if (!finding.node_at_fault && finding.kind != Kind::kRankDied) continue;
+    const size_t known = finding.evidence.size();
+    AddNodeDifferences(job, finding);
+    if (!finding.node_at_fault && finding.evidence.size() > known) {
+      finding.advice +=
+          "\nIf it fails only on this node, show support how the node differs.";
+    }
   }
   AddPastStalls(job, findings);
 

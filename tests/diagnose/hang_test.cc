@@ -221,6 +221,18 @@ TEST(EndingTest, OneVanishedRankIsACrashAndAllAtOnceIsAKill) {
               HasSubstr("limit on this node is 4 GiB"));
 }
 
+TEST(EndingTest, ACrashOnANodeThatDiffersSaysSo) {
+  StillJob job(3, 1);
+  for (NodeRecord& node : job.nodes)
+    node.usage.facts["limit on stack size"] =
+        node.name == "n1" ? "1 MiB" : "8 MiB";
+  job.Ends(1, EndKind::kFault, SIGSEGV, 5);
+  const Report report = job.Judge(Occasion::kEnd);
+  EXPECT_THAT(Told(report), HasSubstr("1 MiB"));
+  EXPECT_THAT(report.findings[0].advice, HasSubstr("how the node differs"));
+  EXPECT_EQ(report.exclude, "");
+}
+
 TEST(EndingTest, ABadStatusAfterFinalizeExplainsTheKillThatFollows) {
   StillJob job(2, 1);
   job[0].phase = Phase::kInFinalize;
