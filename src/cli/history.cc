@@ -104,7 +104,7 @@ bool MayBeTheMachine(const Finding& finding) {
   constexpr std::array kKinds = {Kind::kNodeSilent,   Kind::kIoStall,
                                  Kind::kCpuContended, Kind::kCpuThrottled,
                                  Kind::kSlowCpu,      Kind::kMemoryPressure,
-                                 Kind::kSlowIo};
+                                 Kind::kSlowIo,       Kind::kRankDied};
   return finding.severity != Severity::kNote &&
          std::ranges::count(kKinds, finding.kind) > 0;
 }

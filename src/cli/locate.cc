@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "cli/terminal.h"
 #include "model/json.h"
+#include "node/job_directory.h"
 #include "node/query.h"
 #include "probe/files.h"
 
@@ -27,8 +28,10 @@ absl::Status AtPath(const std::string& path, const absl::Status& status) {
 
 bool IsJobDirectory(const fs::path& path) {
   std::error_code error;
+  // A user's own folder may well be called "nodes".
   return fs::exists(path / "report.json", error) ||
-         fs::is_directory(path / "nodes", error);
+         fs::exists(path / "nodes/lease", error) ||
+         !JobDirectory(path).ListRecords().empty();
 }
 
 // The oldest first.
@@ -71,12 +74,27 @@ absl::StatusOr<JobLocation> NewestIn(const std::vector<std::string>& parents) {
                    parents.back() == "." ? "this directory" : parents.back()));
 }
 
-// Under Slurm, an id is the job's number, a dot and the step.
-absl::StatusOr<JobLocation> FindById(const std::string& id) {
+// Under Slurm, an id is the job's number, a dot, and the step or a hash. A
+// requeued job's ends in "-r1".
+std::vector<fs::path> JobsWithId(const std::string& id) {
   std::vector<fs::path> jobs = JobsIn(UsualParents());
   std::erase_if(jobs, [&](const fs::path& path) {
-    return !(path.filename().string() + ".").starts_with(kPrefix + id + ".");
+    const std::string name = path.filename().string() + ".";
+    return !name.starts_with(kPrefix + id + ".") &&
+           !name.starts_with(kPrefix + id + "-r");
   });
+  return jobs;
+}
+
+absl::StatusOr<JobLocation> FindById(const std::string& id) {
+  const std::vector<fs::path> jobs = JobsWithId(id);
+  const std::string number = id.substr(0, id.find('.'));
+  if (jobs.empty() && !JobsWithId(number).empty()) {
+    // A preloaded srun names its launch before Slurm has numbered the step.
+    Remark(
+        absl::StrCat("no launch is named ", id, "; looking for job ", number));
+    return FindById(number);
+  }
   if (jobs.empty()) {
     return absl::NotFoundError(
         id + ": no such file or directory, and no job with this id here");

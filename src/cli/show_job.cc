@@ -17,11 +17,15 @@ namespace {
 
 // A report that was made from the records just now is kept beside them.
 void SaveIfNew(const Report& report, const std::string& directory) {
+  if (report.job.nodes.empty()) return;
   const absl::StatusOr<ReportHead> saved =
       LoadReportHead(directory + "/report.json");
   const bool newer_format = absl::IsFailedPrecondition(saved.status());
-  if (newer_format || (saved.ok() && saved->outcome == report.outcome &&
-                       saved->verdict == report.verdict)) {
+  // A job that still runs keeps its own report, which has fresher stacks.
+  const bool runs = report.job.occasion == Occasion::kQuery;
+  if (newer_format || (saved.ok() && runs) ||
+      (saved.ok() && saved->outcome == report.outcome &&
+       saved->verdict == report.verdict)) {
     return;
   }
   if (const absl::Status status = SaveReport(report, directory); !status.ok()) {

@@ -106,6 +106,19 @@ bool InBatchScript(const Launch& launch) {
           FindVariable(launch, "ENVIRONMENT") == "BATCH");
 }
 
+void AdviseDoublingMemory(const Launch& launch, int64_t limit_bytes,
+                          Finding& finding) {
+  if (!UnderSlurm(launch) || limit_bytes <= 0) return;
+  // Slurm refuses a job that has both options.
+  const bool per_cpu = FindOption(launch.batch_options, "--mem-per-cpu") ||
+                       !FindVariable(launch, "SLURM_MEM_PER_CPU").empty();
+  finding.paste = absl::StrCat(InBatchScript(launch) ? "#SBATCH " : "",
+                               "--mem=", (limit_bytes >> 20) * 2, "M");
+  absl::StrAppend(&finding.advice, " For twice as much",
+                  per_cpu ? ", in place of --mem-per-cpu: " : ": ",
+                  finding.paste);
+}
+
 void AdviseAvoidingNodes(const Launch& launch, Finding& finding) {
   finding.node_at_fault = true;
   if (UnderSlurm(launch)) {

@@ -1,6 +1,7 @@
 #ifndef MPIWATCH_DIAGNOSE_ADVICE_H_
 #define MPIWATCH_DIAGNOSE_ADVICE_H_
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,6 +21,10 @@ std::string FindVariable(const Launch& launch, const std::string& name);
 
 bool UnderSlurm(const Launch& launch);
 bool InBatchScript(const Launch& launch);
+
+// Under Slurm, adds the option that asks for twice a node's known limit.
+void AdviseDoublingMemory(const Launch& launch, int64_t limit_bytes,
+                          Finding& finding);
 
 // For a finding whose nodes are at fault: sets `node_at_fault`, and `advice`
 // and `paste` to how this launch avoids those nodes and what to tell support.

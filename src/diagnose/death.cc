@@ -18,12 +18,6 @@ constexpr char kStatusHides[] =
     "A batch script's exit status is that of its last command, so Slurm's mail "
     "and sacct may still call this job COMPLETED.";
 
-bool WasKilled(const Ending& ending) {
-  return ending.kind == EndKind::kSignal ||
-         ending.kind == EndKind::kEndedByUs ||
-         (ending.kind == EndKind::kVanished && !ending.out_of_memory);
-}
-
 const char* MeaningOf(int signal_number) {
   switch (signal_number) {
     case SIGSEGV:
@@ -56,11 +50,7 @@ std::string ExplainKind(const Member& member, const Launch& launch,
                      "."),
         finding);
     finding.advice = "Ask for more memory, or put fewer ranks on each node.";
-    if (UnderSlurm(launch) && ending.memory_limit_bytes > 0) {
-      finding.paste = absl::StrCat(
-          "#SBATCH --mem=", 2 * (ending.memory_limit_bytes >> 20), "M");
-      finding.advice += " For twice as much: " + finding.paste;
-    }
+    AdviseDoublingMemory(launch, ending.memory_limit_bytes, finding);
     return " ran out of memory";
   }
   switch (ending.kind) {
@@ -123,7 +113,8 @@ std::string ExplainKind(const Member& member, const Launch& launch,
 void AdviseContainingTaskFailure(const Launch& launch, Finding& finding) {
   const std::optional<std::string> present =
       FindOption(launch.launcher_options, "--kill-on-bad-exit");
-  if (present == "0") return;
+  if (present.value_or(FindVariable(launch, "SLURM_KILL_BAD_EXIT")) == "0")
+    return;
   finding.paste = "--kill-on-bad-exit=0";
   absl::StrAppend(&finding.advice,
                   "\nTo let the other tasks finish, put this on the srun line",
@@ -132,6 +123,12 @@ void AdviseContainingTaskFailure(const Launch& launch, Finding& finding) {
 }
 
 }  // namespace
+
+bool WasKilled(const Ending& ending) {
+  return ending.kind == EndKind::kSignal ||
+         ending.kind == EndKind::kEndedByUs ||
+         (ending.kind == EndKind::kVanished && !ending.out_of_memory);
+}
 
 std::string CountTasks(const Roster& roster) {
   int finished = 0;

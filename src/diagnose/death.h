@@ -9,6 +9,9 @@
 
 namespace mpiwatch {
 
+// By something other than its own doing or its need of memory.
+bool WasKilled(const Ending& ending);
+
 // The first of the `failed` ranks or tasks, which are ordered by time.
 Finding ExplainDeath(const Roster& roster, const std::vector<int>& failed);
 

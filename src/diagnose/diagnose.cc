@@ -115,7 +115,9 @@ std::string Verdict(const Report& report, int signal_number) {
   std::string what;
   switch (report.outcome) {
     case Outcome::kRunning:
-      what = absl::StrCat("has run for ", after);
+      what = absl::StrCat(
+          job.out_of_reach ? "was last heard of after " : "has run for ",
+          after);
       break;
     case Outcome::kCompleted:
       what = absl::StrCat("completed in ", after);
@@ -190,9 +192,12 @@ Report Diagnose(JobView job) {
     findings.insert(findings.end(), standstill->findings.begin(),
                     standstill->findings.end());
     report.waits = standstill->waits;
-  } else if (ending.outcome == Outcome::kTerminated) {
-    findings = FindLostNodes(job);
+  } else if (ending.outcome == Outcome::kTerminated ||
+             ending.outcome == Outcome::kCrashed) {
+    std::ranges::move(FindLostNodes(job, ending.outcome),
+                      std::back_inserter(findings));
   }
+  if (job.out_of_reach) findings.push_back(NobodyAnswers(job));
   if (job.nodes.empty()) findings.push_back(NoRankSeen(job));
   for (Finding& finding : findings) {
     if (!finding.node_at_fault && finding.kind != Kind::kRankDied) continue;

@@ -16,6 +16,9 @@ namespace {
 // A launcher that kills all ranks gets round within this time.
 constexpr double kTogetherSeconds = 0.3;
 
+// Slurm kills the other tasks well within this time of a failure, if it does.
+constexpr double kConsequenceSeconds = 10;
+
 bool HasEnded(const JobView& job) {
   return job.occasion == Occasion::kEnd ||
          job.occasion == Occasion::kPostMortem;
@@ -47,14 +50,45 @@ std::vector<int> OrderFailures(const Roster& roster) {
       exited.push_back(rank);
   }
   // Status 0 without MPI_Finalize, or another status after it, is a failure
-  // only
-  // if others suffer for it.
+  // only if others suffer for it.
   if (!failed.empty())
     failed.insert(failed.end(), exited.begin(), exited.end());
   std::ranges::sort(failed, {}, [&](int rank) {
     return std::pair(roster[rank].record->ending->unix_time, rank);
   });
   return failed;
+}
+
+// Takes out the tasks that failed long before any was killed: the job outlived
+// them, and has another cause for its end.
+std::vector<int> TakeOutlived(const Roster& roster, std::vector<int>& failed) {
+  const auto ending = [&](int rank) -> const Ending& {
+    return *roster[rank].record->ending;
+  };
+  const auto kill = std::ranges::find_if(failed, WasKilled, ending);
+  if (kill == failed.end() || !roster[*kill].node->tasks) return {};
+  const auto recent = std::ranges::find_if(failed, [&](int rank) {
+    return ending(*kill).unix_time - ending(rank).unix_time <
+           kConsequenceSeconds;
+  });
+  std::vector<int> outlived(failed.begin(), recent);
+  failed.erase(failed.begin(), recent);
+  return outlived;
+}
+
+// Nodes that are killed together also fall silent together, so a node that saw
+// the end coming is not lost. Tasks that ended by themselves saw nothing.
+bool IsLost(const JobView& job, const NodeRecord& node) {
+  const auto saw_the_end = [&](const RankRecord& rank) {
+    return rank.ending && (!node.tasks || WasKilled(*rank.ending));
+  };
+  const auto speaks_for_it = [&](const NodeRecord& other) {
+    return other.name == node.name && other.unix_time > node.unix_time;
+  };
+  return IsOverdue(node) && std::ranges::none_of(node.ranks, saw_the_end) &&
+         std::ranges::any_of(
+             node.ranks, [](const RankRecord& rank) { return !rank.ending; }) &&
+         std::ranges::none_of(job.nodes, speaks_for_it);
 }
 
 // Whether the first to end was ended like all the others, from outside.
@@ -87,9 +121,9 @@ bool Completed(const JobView& job) {
   for (const NodeRecord& node : job.nodes) {
     if (node.ranks.empty()) continue;
     // A node that cannot write has finished too, if the launcher does not
-    // object.
-    if (!node.done &&
-        (job.launch.ended || job.occasion == Occasion::kPostMortem))
+    // object. That holds only where MPI_Finalize has waited for it.
+    if (!node.done && (job.launch.ended || (node.tasks && IsLost(job, node)) ||
+                       job.occasion == Occasion::kPostMortem))
       return false;
     if (node.done && !std::ranges::all_of(node.ranks, EndedWell)) return false;
     any |= node.done;
@@ -133,15 +167,22 @@ std::vector<Finding> NoteUntidyEnd(const Roster& roster) {
 
 JobEnding JudgeEnding(const JobView& job) {
   const Roster roster(job, job.timeout_s);
-  const std::vector<int> failed = OrderFailures(roster);
+  std::vector<int> failed = OrderFailures(roster);
   if (failed.empty()) {
     if (Completed(job)) return {Outcome::kCompleted, NoteUntidyEnd(roster)};
     return {HasEnded(job) ? Outcome::kTerminated : Outcome::kRunning};
   }
+  std::vector<Finding> findings;
+  if (const std::vector<int> outlived = TakeOutlived(roster, failed);
+      !outlived.empty()) {
+    findings.push_back(ExplainDeath(roster, outlived));
+    findings[0].severity = Severity::kWarning;
+    findings[0].title = "earlier, " + findings[0].title;
+    findings[0].summary += " The job went on, so this is not what ended it.";
+  }
   const Ending& first = *roster[failed[0]].record->ending;
   if (KilledWithTheRest(roster, failed))
-    return {Outcome::kTerminated,
-            {},
+    return {Outcome::kTerminated, findings,
             first.kind == EndKind::kEndedByUs ? 0 : first.code};
   // Independent tasks go on without one of them, unless they are killed for it.
   const bool goes_on =
@@ -149,17 +190,16 @@ JobEnding JudgeEnding(const JobView& job) {
       std::ranges::none_of(failed, [&](int rank) {
         return roster[rank].record->ending->kind == EndKind::kSignal;
       });
-  return {goes_on ? Outcome::kRunning : Outcome::kCrashed,
-          {ExplainDeath(roster, failed)}};
+  findings.insert(findings.begin(), ExplainDeath(roster, failed));
+  return {goes_on ? Outcome::kRunning : Outcome::kCrashed, findings};
 }
 
-std::vector<Finding> FindLostNodes(const JobView& job) {
-  // Nodes that are killed together also fall silent together.
-  const auto lost = [](const NodeRecord& node) {
-    return IsOverdue(node) && !node.ranks.empty() &&
-           std::ranges::none_of(node.ranks, [](const RankRecord& rank) {
-             return rank.ending.has_value();
-           });
+std::vector<Finding> FindLostNodes(const JobView& job, Outcome outcome) {
+  // After a crash, helpers are killed too. Only an older silence counts.
+  const auto lost = [&](const NodeRecord& node) {
+    return IsLost(job, node) &&
+           (outcome != Outcome::kCrashed ||
+            MissedRecords(node, job.elapsed_s - node.elapsed_s));
   };
   const Roster roster(job, job.timeout_s);
   std::vector<int> ranks;
@@ -170,12 +210,29 @@ std::vector<Finding> FindLostNodes(const JobView& job) {
   }
   if (ranks.empty() || 2 * ranks.size() > job.nodes.size()) return {};
   Finding finding = NodeSilent(roster, ranks, {});
-  finding.summary += " The job was then ended.";
+  finding.summary += " The job then ended without it.";
   if (job.nodes[0].tasks) {
     finding.evidence.insert(finding.evidence.begin(), CountTasks(roster));
     AdviseContainingNodeFailure(job.launch, finding);
   }
   return {finding};
+}
+
+Finding NobodyAnswers(const JobView& job) {
+  return {
+      .kind = Kind::kUnknown,
+      .severity = Severity::kWarning,
+      .onset_s = job.elapsed_s,
+      .title = "no node answers",
+      .summary = absl::StrCat(
+          "No node answers, and the newest record is ",
+          Duration(job.data_age_s),
+          " old. The job is suspended, was killed outright, or is on nodes "
+          "that froze or lost the file system."),
+      .advice =
+          "Ask the scheduler for the job's state. If it is running, send this "
+          "report to support. If it is over, `mpiwatch report` saves its last "
+          "report."};
 }
 
 }  // namespace mpiwatch

@@ -18,7 +18,10 @@ struct JobEnding {
 JobEnding JudgeEnding(const JobView& job);
 
 // For a job that was ended: the nodes that had already stopped answering.
-std::vector<Finding> FindLostNodes(const JobView& job);
+std::vector<Finding> FindLostNodes(const JobView& job, Outcome outcome);
+
+// For a job that is out of reach. It blames no node.
+Finding NobodyAnswers(const JobView& job);
 
 }  // namespace mpiwatch
 

@@ -5,11 +5,15 @@
 
 namespace mpiwatch {
 
+inline bool MissedRecords(const NodeRecord& node, double silent_s) {
+  return silent_s > 3 * node.interval_s + 0.5;
+}
+
 // The node has missed several of the records that it promised. That alone
 // blames nobody: its way to the report's directory may be all that is wrong.
 inline bool IsOverdue(const NodeRecord& node) {
   return !node.done && !node.abandoned &&
-         (node.unanswered || node.silent_s > 3 * node.interval_s + 0.5);
+         (node.unanswered || MissedRecords(node, node.silent_s));
 }
 
 }  // namespace mpiwatch

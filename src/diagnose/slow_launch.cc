@@ -39,6 +39,22 @@ std::vector<int> MissingRanks(const JobView& job) {
   return missing;
 }
 
+// Of the allocation. If our names are not Slurm's, none can be told.
+std::vector<std::string> NodesWithoutRecord(const JobView& job) {
+  const std::vector<std::string> hosts =
+      ParseHosts(job.launch.allocated_nodes)
+          .value_or(std::vector<std::string>());
+  const std::set<std::string> allocated(hosts.begin(), hosts.end());
+  std::set<std::string> absent = allocated;
+  for (const NodeRecord& node : job.nodes) {
+    if (!allocated.contains(node.name)) return {};
+    absent.erase(node.name);
+  }
+  std::vector<std::string> sorted(absent.begin(), absent.end());
+  std::ranges::sort(sorted, HostLess);
+  return sorted;
+}
+
 }  // namespace
 
 MaybeFinding FindSingletons(const JobView& job) {
@@ -80,21 +96,11 @@ MaybeFinding FindSingletons(const JobView& job) {
 
 MaybeFinding FindIdleNodes(const JobView& job) {
   if (job.nodes.empty() || job.watched_ranks < job.ranks) return {};
-  const std::vector<std::string> allocated =
-      ParseHosts(job.launch.allocated_nodes)
-          .value_or(std::vector<std::string>());
-  std::set<std::string> idle(allocated.begin(), allocated.end());
-  const size_t all = idle.size();
+  Finding finding{.kind = Kind::kIdleNodes, .nodes = NodesWithoutRecord(job)};
+  if (finding.nodes.empty()) return {};
   std::set<std::string> used;
   for (const NodeRecord& node : job.nodes) used.insert(node.name);
-  for (const std::string& name : used) {
-    // If our names are not Slurm's, any node might be the one in use.
-    if (idle.erase(name) == 0) return {};
-  }
-  if (idle.empty()) return {};
-  Finding finding{.kind = Kind::kIdleNodes,
-                  .nodes = {idle.begin(), idle.end()}};
-  std::ranges::sort(finding.nodes, HostLess);
+  const size_t all = used.size() + finding.nodes.size();
   const std::string names = AbbreviateHosts(finding.nodes);
   finding.title = names + " got no rank";
   finding.summary = absl::StrCat(
@@ -148,6 +154,13 @@ MaybeFinding FindUnwatchedRanks(const JobView& job) {
       "MPIWATCH_DIR must be a directory that all nodes share";
   if (job.nodes[0].tasks) {
     finding.advice = share + ", and every task must run under `mpiwatch exec`.";
+    if (const std::vector<std::string> absent = NodesWithoutRecord(job);
+        !absent.empty()) {
+      finding.advice +=
+          absl::StrCat(" Nothing came from ", AbbreviateHosts(absent),
+                       ": check that the directory is mounted there, and see "
+                       "the job's stderr.");
+    }
   } else if (reduced) {
     finding.advice = absl::StrCat(
         "MPIWATCH_REDUCE=mpi gathers records in MPI_Finalize. For a job that "

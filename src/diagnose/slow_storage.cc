@@ -14,19 +14,10 @@ constexpr int64_t kLeastComparableBytes = 1 << 20;
 
 void AdviseOnMemoryLimit(const Launch& launch, int64_t limit_bytes,
                          Finding& finding) {
-  const std::string words =
-      "The nodes are fine: the job is at its own memory limit. ";
-  if (!UnderSlurm(launch)) {
-    finding.advice = words + "Raise that, or run fewer ranks a node.";
-    return;
-  }
-  const bool per_cpu = FindOption(launch.batch_options, "--mem-per-cpu") ||
-                       !FindVariable(launch, "SLURM_MEM_PER_CPU").empty();
-  Advise(absl::StrCat(words, "Ask for more",
-                      per_cpu ? ", in place of --mem-per-cpu:" : ":"),
-         absl::StrCat(InBatchScript(launch) ? "#SBATCH " : "",
-                      "--mem=", (limit_bytes >> 20) * 2, "M"),
-         finding);
+  finding.advice =
+      "The nodes are fine: the job is at its own memory limit. Raise that, or "
+      "run fewer ranks a node.";
+  AdviseDoublingMemory(launch, limit_bytes, finding);
 }
 
 // What the nodes that are not culprits typically read and wrote.

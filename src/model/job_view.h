@@ -60,12 +60,15 @@ struct JobView {
   double unix_time = 0;   // Of the newest record.
   double data_age_s = 0;  // How old that was when the report was made.
   Occasion occasion = Occasion::kRoutine;
+  // No node answered a query, and none has told of the job's end.
+  bool out_of_reach = false;
   Launch launch;
   std::vector<NodeRecord> nodes;     // By their lowest rank.
   std::vector<Stall> stalls;         // Oldest first.
   std::vector<std::string> skipped;  // A sentence for each damaged record.
   MPIWATCH_FIELDS(id, ranks, watched_ranks, elapsed_s, timeout_s, unix_time,
-                  data_age_s, occasion, launch, nodes, stalls, skipped)
+                  data_age_s, occasion, out_of_reach, launch, nodes, stalls,
+                  skipped)
 };
 
 // Sorts the records and derives `id`, `ranks`, `watched_ranks`, `elapsed_s` and

@@ -15,6 +15,17 @@ constexpr double kAnswerSeconds = 5;
 // Allows for clocks that differ, and for a file server that caches.
 constexpr double kStaleMarginSeconds = 60;
 
+bool ShowsAnEnd(const JobView& job) {
+  return job.launch.ended ||
+         std::ranges::any_of(job.nodes, [](const NodeRecord& node) {
+           return node.done || node.abandoned ||
+                  (!node.tasks &&
+                   std::ranges::any_of(node.ranks, [](const RankRecord& rank) {
+                     return rank.ending.has_value();
+                   }));
+         });
+}
+
 absl::StatusOr<Report> Examine(const std::string& path, bool ask) {
   const JobDirectory directory(path);
   absl::StatusOr<Report> earlier = directory.ReadReport();
@@ -43,7 +54,9 @@ absl::StatusOr<Report> Examine(const std::string& path, bool ask) {
                job.data_age_s > 3 * node.interval_s + kStaleMarginSeconds;
       });
   if (!job.nodes.empty() && nobody_lives) {
-    job.occasion = all_done ? Occasion::kEnd : Occasion::kPostMortem;
+    job.out_of_reach = asked && !ShowsAnEnd(job);
+    if (!job.out_of_reach)
+      job.occasion = all_done ? Occasion::kEnd : Occasion::kPostMortem;
     for (NodeRecord& node : job.nodes) {
       if (std::exchange(node.unanswered, false))
         node.silent_s = std::max(0.0, node.silent_s - kAnswerSeconds);

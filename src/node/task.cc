@@ -117,6 +117,18 @@ void NoteEnding(slot::EndKind kind, int code, pid_t sender = 0,
   attachment.WakeHelper();
 }
 
+bool AsksToEnd(int number) {
+  return number == SIGTERM || number == SIGINT || number == SIGHUP ||
+         number == SIGXCPU;
+}
+
+// As under nohup. The command has inherited that.
+bool IsIgnored(int number) {
+  struct sigaction action = {};
+  return sigaction(number, nullptr, &action) == 0 &&
+         action.sa_handler == SIG_IGN;
+}
+
 // Passes signals on until the child ends, and returns its status.
 int Supervise(pid_t child, const sigset_t& signals, int report_signal) {
   for (int status = 0;;) {
@@ -130,19 +142,13 @@ int Supervise(pid_t child, const sigset_t& signals, int report_signal) {
       continue;
     }
     const bool from_process = info.si_code <= 0;
-    if (number == SIGTERM || number == SIGINT || number == SIGHUP ||
-        number == SIGXCPU) {
+    if (AsksToEnd(number) && !IsIgnored(number)) {
       NoteEnding(slot::EndKind::kSignal, number,
                  from_process ? info.si_pid : 0);
     }
     // A terminal signals its whole process group, the child too.
     if (from_process || number == SIGALRM) kill(child, number);
   }
-}
-
-bool IsFault(int number) {
-  return number != SIGTERM && number != SIGINT && number != SIGHUP &&
-         number != SIGXCPU;
 }
 
 [[noreturn]] void DieOf(int number) {
@@ -196,8 +202,8 @@ int RunTask(const std::vector<std::string>& command,
     status = Supervise(child, signals, report_signal);
   }
   if (WIFSIGNALED(status)) {
-    NoteEnding(IsFault(WTERMSIG(status)) ? slot::EndKind::kFault
-                                         : slot::EndKind::kSignal,
+    NoteEnding(AsksToEnd(WTERMSIG(status)) ? slot::EndKind::kSignal
+                                           : slot::EndKind::kFault,
                WTERMSIG(status));
   } else {
     NoteEnding(slot::EndKind::kExit, WEXITSTATUS(status));

@@ -16,6 +16,7 @@ constexpr double kPlacementSeconds = 10;
 constexpr double kPlacementCoreShare = 0.0005;
 // Less than this may well fit in the caches.
 constexpr double kLeastPlacedBytes = 64 << 20;
+constexpr size_t kMostDescribed = 4;
 
 std::set<int> OtherNumaNodes(const std::vector<Cpu>& topology,
                              const CpuList& cpus) {
@@ -51,12 +52,12 @@ Inventory::Inventory(const std::string& root)
 }
 
 void Inventory::Describe(pid_t pid) {
-  if (!process_.running()) {
-    process_.Start([pid, root = root_] { return ReadProcessFacts(pid, root); });
+  if (process_.running() || libraries_.running() ||
+      described_.size() >= kMostDescribed || !described_.insert(pid).second) {
+    return;
   }
-  if (!libraries_.running()) {
-    libraries_.Start([pid] { return ReadLibraryFacts(pid); });
-  }
+  process_.Start([pid, root = root_] { return ReadProcessFacts(pid, root); });
+  libraries_.Start([pid] { return ReadLibraryFacts(pid); });
 }
 
 bool Inventory::LocateMemory(double elapsed_s, int rank, pid_t pid,
@@ -79,7 +80,8 @@ void Inventory::Collect() {
     facts_.merge(machine->facts);
   }
   for (Background<Facts>* reading : {&process_, &libraries_}) {
-    facts_.merge(reading->Take().value_or(Facts()));
+    for (auto& [name, value] : reading->Take().value_or(Facts()))
+      facts_[name] = std::move(value);
   }
   if (const std::optional<Placement> placement = placement_.Take()) {
     remote_memory_[placement->rank] = placement->remote_share;

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -20,7 +21,7 @@ class Inventory {
  public:
   explicit Inventory(const std::string& root);
 
-  // Starts reading what one of the ranks has loaded and inherited.
+  // Starts reading what a process has loaded and inherited, if it is new.
   void Describe(pid_t pid);
   // Starts finding one rank's memory, if that is due and can be remote.
   bool LocateMemory(double elapsed_s, int rank, pid_t pid, const CpuList& cpus);
@@ -45,6 +46,7 @@ class Inventory {
   std::string root_;
   Topology topology_;
   Facts facts_;
+  std::set<pid_t> described_;
   std::map<int, double> remote_memory_;
   double next_placement_s_;
   Background<Machine> machine_;

@@ -76,6 +76,11 @@ void UsageSampler::State::Survey(std::span<const RankReading> readings) {
     inventory.Describe(readings[0].pid);
     check.emplace(readings[0].pid);
   }
+  // A task is a tree of processes, whose root is only our wrapper.
+  const auto busiest =
+      std::ranges::max_element(readings[0].threads, {}, &ThreadTimes::cpu_s);
+  if (busiest != readings[0].threads.end() && busiest->pid > 0)
+    inventory.Describe(busiest->pid);
   std::vector<pid_t> pids;
   for (const RankReading& reading : readings) pids.push_back(reading.pid);
   network.Survey(pids);

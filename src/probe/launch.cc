@@ -1,14 +1,18 @@
 #include "probe/launch.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdio>
 #include <cstdlib>
+#include <set>
 
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "probe/files.h"
 #include "probe/process.h"
@@ -97,6 +101,36 @@ const Program* FindProgram(pid_t pid) {
   return found == std::end(kPrograms) ? nullptr : found;
 }
 
+// slurmd starts a step's tasks, so srun and the batch script are not their
+// ancestors. On the job's first node they are neighbours.
+std::vector<pid_t> FindBatchProcesses(const std::string& job) {
+  int number = 0;
+  if (!absl::SimpleAtoi(job, &number)) return {};
+  const std::string script = absl::StrFormat("/job%05d/slurm_script", number);
+  for (const pid_t pid : ListProcesses()) {
+    // Reading the arguments of a stranger that is stuck could block us.
+    struct stat owner = {};
+    if (stat(absl::StrCat("/proc/", pid).c_str(), &owner) != 0 ||
+        owner.st_uid != getuid() ||
+        std::ranges::none_of(ReadArguments(pid), [&](const std::string& word) {
+          return word.ends_with(script);
+        })) {
+      continue;
+    }
+    std::vector<pid_t> found = {pid};
+    std::set<std::vector<std::string>> options;
+    for (const pid_t child : ReadDescendants(pid)) {
+      const Program* program = FindProgram(child);
+      if (program == nullptr || program->name != "srun") continue;
+      options.insert(ParseLauncherOptions("srun", ReadArguments(child)));
+      found.push_back(child);
+    }
+    if (options.size() > 1) found.resize(1);  // Any of the steps may be ours.
+    return found;
+  }
+  return {};
+}
+
 std::string ReadSlurmVersion() {
   // With the library preloaded, this srun would be taken for a launch.
   FILE* output =
@@ -143,6 +177,11 @@ Launch ReadLaunch(pid_t process) {
 
   std::vector<pid_t> lineage = ReadAncestors(process);
   lineage.insert(lineage.begin(), process);
+  if (!Variable("SLURM_STEP_ID").empty() &&
+      std::ranges::none_of(lineage, FindProgram)) {
+    std::ranges::copy(FindBatchProcesses(launch.slurm_job),
+                      std::back_inserter(lineage));
+  }
   bool options_found = false;
   for (const pid_t pid : lineage) {
     const std::vector<std::string> arguments = ReadArguments(pid);

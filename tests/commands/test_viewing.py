@@ -153,3 +153,26 @@ def test_nodes_counts_blame_and_skips_damage(mpiwatch: Command) -> None:
     result = mpiwatch("nodes", "--exclude", "a")
     assert (result.returncode, result.stdout, result.stderr) == (0, "--exclude=node02\n", "")
     assert "] 4 of 4 reports" in on_terminal(mpiwatch, "nodes")
+
+
+def test_a_step_is_found_when_requeued_or_named_by_hash(mpiwatch: Command) -> None:
+    for job in "48.0-r1", "49.1a2b3c4d":
+        mpiwatch.save(f"mpiwatch-{job}", sample_report() | {"verdict": job})
+    assert mpiwatch.json("report", "48.0")["verdict"] == "48.0-r1"
+    assert mpiwatch.json("report", "49.0")["verdict"] == "49.1a2b3c4d"
+
+
+def test_a_folder_of_the_user_is_not_taken_for_a_job(mpiwatch: Command) -> None:
+    (mpiwatch.work / "nodes").mkdir()
+    (mpiwatch.work / "report.txt").write_text("mine")
+    assert "no job directory" in mpiwatch.refusal("report")
+    (mpiwatch.work / "nodes/mesh.json").write_text("{}")
+    assert "no record can be read" in mpiwatch.refusal("report")
+    assert (mpiwatch.work / "report.txt").read_text() == "mine"
+
+
+def test_status_does_not_call_a_silent_job_ended(mpiwatch: Command) -> None:
+    shutil.copytree(SAMPLE / "nodes", mpiwatch.work / "mpiwatch-1/nodes")
+    report = mpiwatch.json("status")
+    assert report["outcome"] != "terminated" and not report["exclude"]
+    assert "no node answers" in [finding["title"] for finding in report["findings"]]

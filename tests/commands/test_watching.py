@@ -1,5 +1,6 @@
 """run, exec and status on real jobs, and diff and nodes on what they leave."""
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -77,3 +78,27 @@ def test_nodes_finds_the_slow_node_among_single_tasks(mpiwatch: Command, start: 
     for job in jobs:
         job.succeeds()
     assert mpiwatch("nodes", "--exclude").stdout == "--exclude=n2\n"
+
+
+def test_a_hangup_under_nohup_is_no_ending(mpiwatch: Command, start: Any) -> None:
+    start("nohup", mpiwatch.program, "exec", "--", "sh", "-c", "kill -HUP $PPID; sleep 0.2").succeeds()
+    assert mpiwatch.json("report")["outcome"] == "completed"
+
+
+def test_exec_describes_the_program_that_works(mpiwatch: Command, start: Any) -> None:
+    work = "import time\nwhile time.process_time() < 1.5: pass"
+    start(mpiwatch.program, "exec", "--", "sh", "-c", '"$0" -c "$1"; true', sys.executable, work).succeeds()
+    facts = mpiwatch.json("report")["view"]["nodes"][0]["usage"]["facts"]
+    assert any(name.startswith("build of python") for name in facts), facts
+
+
+def test_a_task_finds_the_header_of_its_batch_script(mpiwatch: Command, start: Any) -> None:
+    script = mpiwatch.work / "job00042/slurm_script"
+    script.parent.mkdir()
+    script.write_text("#!/bin/sh\n#SBATCH --no-kill\nuntil [ -e ../stop ]; do sleep 0.1; done\n")
+    batch = start("sh", script, directory=script.parent)
+    start(mpiwatch.program, "exec", "--", "true", SLURM_JOB_ID=42, SLURM_STEP_ID=0, SLURM_PROCID=0,
+          SLURM_STEP_NUM_TASKS=1).succeeds()
+    (mpiwatch.work / "stop").touch()
+    batch.succeeds()
+    assert mpiwatch.json("report")["view"]["launch"]["batch_options"] == ["--no-kill"]

@@ -268,6 +268,69 @@ TEST(EndingTest, AdvisesNoFlagThatTheJobHas) {
   EXPECT_THAT(Told(report), Not(HasSubstr("on the srun line")));
 }
 
+StillJob Tasks(int tasks, int tasks_per_node) {
+  StillJob job(tasks, tasks_per_node);
+  for (NodeRecord& node : job.nodes) node.tasks = true;
+  job.launch = {.launcher = "srun", .slurm_job = "7"};
+  return job;
+}
+
+TEST(EndingTest, TasksHaveNotCompletedIfANodeDiedUnderSome) {
+  StillJob job = Tasks(6, 2);
+  for (int task = 0; task < 5; ++task) job.Ends(task, EndKind::kExit, 0, 5);
+  job.nodes[2].silent_s = 100;
+  EXPECT_EQ(Gist(job.Judge(Occasion::kEnd)), "terminated: node-silent 4-5");
+
+  NodeRecord successor = job.nodes[2];
+  successor.key = "next helper";
+  successor.unix_time += 1;
+  successor.abandoned = true;
+  job.nodes.push_back(successor);
+  EXPECT_EQ(job.Judge(Occasion::kEnd).exclude, "");
+}
+
+TEST(EndingTest, AnOldFailureOfATaskDoesNotExplainTheEnd) {
+  StillJob job = Tasks(4, 1);
+  job.Ends(1, EndKind::kExit, 7, 5);
+  for (const int task : {0, 2, 3})
+    job.Ends(task, EndKind::kSignal, SIGTERM, 1000);
+  const Report report = job.Judge(Occasion::kEnd);
+  EXPECT_EQ(Gist(report), "terminated: rank-died 1");
+  EXPECT_THAT(Told(report), HasSubstr("not what ended it"));
+  EXPECT_THAT(Told(report), Not(HasSubstr("--kill-on-bad-exit")));
+}
+
+TEST(EndingTest, ACrashHidesNoNodeThatWasLostBeforeIt) {
+  StillJob job(3, 1);
+  job.Ends(0, EndKind::kAbort, 1, 1000);
+  job.Ends(1, EndKind::kSignal, SIGTERM, 1000.5);
+  job.nodes[2].silent_s = 100;
+  EXPECT_EQ(job.Judge(Occasion::kEnd).exclude, "");
+  job.nodes[2].elapsed_s = 900;
+  EXPECT_EQ(job.Judge(Occasion::kEnd).exclude, "n2");
+}
+
+TEST(EndingTest, MoreMemoryIsAskedForInTheJobsOwnTerms) {
+  StillJob job = Tasks(1, 1);
+  job.launch.environment["SLURM_MEM_PER_CPU"] = "512";
+  job.Ends(0, EndKind::kVanished, SIGKILL, 5);
+  job[0].ending->out_of_memory = true;
+  job[0].ending->memory_limit_bytes = 1 << 30;
+  const Report report = job.Judge(Occasion::kEnd);
+  EXPECT_EQ(report.findings.at(0).paste, "--mem=2048M");
+  EXPECT_THAT(Told(report), HasSubstr("in place of --mem-per-cpu"));
+}
+
+TEST(EndingTest, NamesTheNodesFromWhichNoTaskReported) {
+  StillJob job = Tasks(3, 1);
+  job.launch.allocated_nodes = "n[0-2]";
+  job.nodes.pop_back();
+  for (const int task : {0, 1}) job.Ends(task, EndKind::kExit, 0, 5);
+  const Report report = job.Judge(Occasion::kEnd);
+  EXPECT_THAT(Told(report), HasSubstr("Nothing came from n2"));
+  EXPECT_EQ(report.exclude, "");
+}
+
 // A random program's state: each rank in `order`, from `first` on, waits in
 // some way for ranks before it. So all waits lead to the first few.
 class RandomProgram {
