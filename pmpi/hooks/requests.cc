@@ -38,14 +38,11 @@ Start::Start(Call& call, int length, const void* requests) {
   }
 }
 
-// We take it that the cancellation works, as it does for a receive that nothing
-// has matched.
+// The message may have been matched already, and then goes uncounted.
 Cancel::Cancel(Call& call, const void* request) {
   const int index = FindRequest(call, request, 0);
   if (index == rank::kNotFound) return;
-  if (call.rank().requests[index].kind != slot::RequestKind::kReceive) {
-    rank::NoteLimit(call.rank(), slot::Limit::kUncountedMessage);
-  }
+  rank::NoteLimit(call.rank(), slot::Limit::kUncountedMessage);
   rank::CloseRequest(call.rank(), index);
 }
 

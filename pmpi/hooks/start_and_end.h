@@ -31,8 +31,16 @@ struct SessionFinalize : Blocking {
   static void Done(Call& call, int result);
 };
 
-struct Abort : Blocking {
+// An error handler aborts from inside another call, which is an end all the
+// same.
+struct Abort {
+  static bool Begin(Call& call, slot::CallId id, const void* frame,
+                    const void* stack) {
+    call.Begin(id, frame, stack);
+    return true;
+  }
   Abort(Call&, int code);
+  static void Done(Call&, int) {}
 };
 
 }  // namespace mpiwatch::pmpi::hooks

@@ -102,25 +102,37 @@ bool MountDiffers(const Roster& roster, const Finding& finding) {
   });
 }
 
+// Also those whose ranks got there later, and have not yet waited as long.
+size_t CountNodesOnMount(const Roster& roster, const std::string& mount) {
+  std::set<const NodeRecord*> nodes;
+  for (int rank = 0; rank < roster.size(); ++rank) {
+    const ThreadState* thread = ThreadOnFile(roster[rank]);
+    if (thread != nullptr && thread->blocked->kind == BlockKind::kFile &&
+        thread->blocked->mount == mount)
+      nodes.insert(roster[rank].node);
+  }
+  return nodes.size();
+}
+
 void ExplainFile(const Hang& hang, Finding& finding) {
   const JobView& job = hang.roster.job();
   const Blocked& blocked = BlockOf(hang.roster[finding.ranks[0]]);
   const std::string mount =
       blocked.mount.empty() ? "the file system" : blocked.mount;
   const std::string names = AbbreviateHosts(finding.nodes);
-  if (MountDiffers(hang.roster, finding)) {
+  const size_t hung_nodes = CountNodesOnMount(hang.roster, blocked.mount);
+  const bool spreads = hung_nodes > finding.nodes.size();
+  if (!spreads && MountDiffers(hang.roster, finding)) {
     AddEvidence(absl::StrCat("Every rank on ", names, " hangs on ", mount,
                              " and none elsewhere does, so the mount there is "
                              "the likely fault."),
                 finding);
     AdviseAvoidingNodes(job.launch, finding);
-  } else if (finding.nodes.size() > 1 &&
-             2 * finding.nodes.size() > job.nodes.size()) {
-    AddEvidence(
-        absl::StrCat(finding.nodes.size(), " of ", job.nodes.size(),
-                     " nodes hang on ", mount,
-                     ", so the file system is at fault and no one node."),
-        finding);
+  } else if (spreads || (hung_nodes > 1 && 2 * hung_nodes > job.nodes.size())) {
+    AddEvidence(absl::StrCat(
+                    hung_nodes, " of ", job.nodes.size(), " nodes hang on ",
+                    mount, ", so the file system is at fault and no one node."),
+                finding);
     finding.advice =
         absl::StrCat("Excluding nodes will not help. Tell support that ", mount,
                      " does not answer, and send this report. Meanwhile run "

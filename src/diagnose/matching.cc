@@ -62,6 +62,9 @@ Matching::Matching(const Roster& roster) : roster_(roster) {
                ++i) {
           }
         });
+    ForEachOperation(
+        roster[rank], OperationKind::kReceive,
+        [&](const Operation& receive) { MatchInBatch(rank, receive); });
   }
 }
 
@@ -118,18 +121,24 @@ bool Matching::Match(int from, int to, const Operation& receive) {
         return !candidate.matched && candidate.sent.comm == receive.comm &&
                (receive.tag == kAnyTag || candidate.sent.tag == receive.tag);
       });
-  if (message != channel.messages.end()) {
-    message->matched = true;
-    if (message->send != nullptr) partners_[message->send] = to;
-  } else if (channel.unknown > 0 && receive.peer != kAnyPeer &&
-             receive.call == "MPI_Irecv" &&
-             std::ranges::any_of(channel.messages, &Message::matched)) {
-    --channel.unknown;  // One of a batch, of which the rest did match.
-  } else {
-    return false;
-  }
+  if (message == channel.messages.end()) return false;
+  message->matched = true;
+  if (message->send != nullptr) partners_[message->send] = to;
   partners_[&receive] = from;
   return true;
+}
+
+// Only the last few tags are known. If those match, the rest is taken to.
+void Matching::MatchInBatch(int to, const Operation& receive) {
+  const auto found = channels_.find({receive.peer, to});
+  if (found == channels_.end() || found->second.unknown == 0 ||
+      partners_.contains(&receive) ||
+      !(receive.call.starts_with("MPI_Irecv") ||
+        receive.call.starts_with("MPI_Recv_init")) ||
+      std::ranges::none_of(found->second.messages, &Message::matched))
+    return;
+  --found->second.unknown;
+  partners_[&receive] = receive.peer;
 }
 
 std::optional<int> Matching::Partner(const Operation& operation) const {

@@ -41,6 +41,7 @@ class Matching {
   void AddChannel(int from, const Traffic& traffic);
   void AddSend(int from, const Operation& send);
   bool Match(int from, int to, const Operation& receive);
+  void MatchInBatch(int to, const Operation& receive);
 
   const Roster& roster_;
   absl::flat_hash_map<std::pair<int, int>, Channel> channels_;

@@ -15,6 +15,7 @@ namespace {
 
 // Turbo clocks differ this much between healthy chips.
 constexpr double kLowClockShare = 0.85;
+constexpr double kFullLoadShare = 0.75;
 constexpr double kSlowProbeRatio = 1.1;
 constexpr double kSecondProbeSeconds = 2;
 constexpr double kLaterProbeSeconds = 60;
@@ -90,6 +91,24 @@ std::vector<std::vector<double>> ExtraWork(const Timeline& timeline) {
     }
   }
   return extra_s;
+}
+
+// A node with fewer busy threads clocks higher, so it is no norm for the rest.
+std::vector<size_t> FullyLoadedNodes(const JobView& job) {
+  std::vector<double> busy(job.nodes.size());
+  double most = 0;
+  for (size_t node = 0; node < job.nodes.size(); ++node) {
+    for (const RankRecord& rank : job.nodes[node].ranks) {
+      for (const ThreadGroup& group : rank.usage.threads)
+        busy[node] += group.busy ? group.threads : 0;
+    }
+    most = std::max(most, busy[node]);
+  }
+  std::vector<size_t> nodes;
+  for (size_t node = 0; node < job.nodes.size(); ++node) {
+    if (busy[node] + 1 >= kFullLoadShare * most) nodes.push_back(node);
+  }
+  return nodes;
 }
 
 // The better of the last two, so that one disturbed probe blames nobody.
@@ -207,11 +226,13 @@ MaybeFinding FindQuota(Timeline& timeline) {
 
 MaybeFinding FindLowClock(Timeline& timeline) {
   const JobView& job = *timeline.job;
+  const std::vector<size_t> loaded = FullyLoadedNodes(job);
   std::vector<double> usual_mhz(timeline.slots());
   for (size_t slot = 0; slot < timeline.slots(); ++slot) {
     std::vector<double> periods;
-    for (const std::vector<Window>& row : timeline.rows) {
-      if (row[slot].clock_mhz > 0) periods.push_back(1 / row[slot].clock_mhz);
+    for (const size_t node : loaded) {
+      const double mhz = timeline.rows[node][slot].clock_mhz;
+      if (mhz > 0) periods.push_back(1 / mhz);
     }
     if (!periods.empty()) usual_mhz[slot] = 1 / Median(std::move(periods));
   }
@@ -272,8 +293,8 @@ MaybeFinding FindSlowCpu(Timeline& timeline) {
   const JobView& job = *timeline.job;
   if (Independent(job)) return {};
   std::vector<double> timings;
-  for (const NodeRecord& node : job.nodes) {
-    if (const Probe* probe = LatestCpuProbe(node)) {
+  for (const size_t node : FullyLoadedNodes(job)) {
+    if (const Probe* probe = LatestCpuProbe(job.nodes[node])) {
       timings.push_back(probe->seconds);
     }
   }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
 
 #include "absl/strings/str_cat.h"
@@ -70,13 +71,23 @@ const Stretch* FindBetterTimes(const std::vector<Stretch>& stretches,
   return best;
 }
 
-double UsualLinkSpeed(const JobView& job) {
-  std::vector<double> seconds_per_bit;
+// By node, among the nodes whose busiest link has the same name. A node that
+// writes much may use its Ethernet more than its fabric.
+std::vector<double> UsualLinkSpeeds(const JobView& job) {
+  std::map<std::string, std::vector<double>> seconds_per_bit;
   for (const NodeRecord& node : job.nodes) {
-    const double speed = node.usage.network.link_bits_per_s;
-    if (speed > 0) seconds_per_bit.push_back(1 / speed);
+    const NetworkUsage& network = node.usage.network;
+    if (network.link_bits_per_s > 0)
+      seconds_per_bit[network.link].push_back(1 / network.link_bits_per_s);
   }
-  return seconds_per_bit.empty() ? 0 : 1 / Median(std::move(seconds_per_bit));
+  std::map<std::string, double> by_link;
+  for (auto& [link, values] : seconds_per_bit)
+    by_link[link] = 1 / Median(std::move(values));
+  std::vector<double> speeds;
+  speeds.reserve(job.nodes.size());
+  for (const NodeRecord& node : job.nodes)
+    speeds.push_back(by_link[node.usage.network.link]);
+  return speeds;
 }
 
 // The most that each of a node's own signs can have cost in a window.
@@ -98,7 +109,7 @@ double CostOfResending(const Window& window) {
 std::vector<size_t> ExamineLinks(const Timeline& timeline, const Loss& loss,
                                  Finding& finding) {
   const JobView& job = *timeline.job;
-  const double usual_speed = UsualLinkSpeed(job);
+  const std::vector<double> usual_speeds = UsualLinkSpeeds(job);
   std::vector<Window> totals(job.nodes.size());
   std::vector<double> round_trips;
   for (size_t node = 0; node < job.nodes.size(); ++node) {
@@ -123,10 +134,11 @@ std::vector<size_t> ExamineLinks(const Timeline& timeline, const Loss& loss,
     const double enough_s = loss.lost_s / 4;
     bool local = true;
     std::string sign;
-    if (CostOfSpeed(total, network.link_bits_per_s, usual_speed) >= enough_s) {
+    if (CostOfSpeed(total, network.link_bits_per_s, usual_speeds[node]) >=
+        enough_s) {
       sign = absl::StrFormat("%s runs at %g Gbit/s, other nodes' links at %g",
                              network.link, network.link_bits_per_s / 1e9,
-                             usual_speed / 1e9);
+                             usual_speeds[node] / 1e9);
     } else if (CostOfErrors(total) >= enough_s) {
       sign =
           absl::StrFormat("the links counted %.0f errors", total.link_errors);
@@ -166,7 +178,7 @@ MaybeFinding FindSlowNetwork(Timeline& timeline) {
   const std::vector<Stretch> stretches = stretches_of(timeline);
   const std::vector<Stretch> history =
       timeline.recent ? stretches_of(Timeline::Whole(job)) : stretches;
-  const double usual_speed = UsualLinkSpeed(job);
+  const std::vector<double> usual_speeds = UsualLinkSpeeds(job);
   std::vector<double> lossy(job.nodes.size());
   for (size_t node = 0; node < job.nodes.size(); ++node) {
     const Window total = Total(timeline, node);
@@ -185,9 +197,10 @@ MaybeFinding FindSlowNetwork(Timeline& timeline) {
     for (size_t node = 0; node < job.nodes.size(); ++node) {
       const Window& window = timeline.rows[node][slot];
       const double speed = job.nodes[node].usage.network.link_bits_per_s;
-      backed_s = std::max({backed_s, CostOfSpeed(window, speed, usual_speed),
-                           lossy[node] * CostOfErrors(window),
-                           lossy[node] * CostOfResending(window)});
+      backed_s =
+          std::max({backed_s, CostOfSpeed(window, speed, usual_speeds[node]),
+                    lossy[node] * CostOfErrors(window),
+                    lossy[node] * CostOfResending(window)});
     }
     // A rank that lacks its CPU answers late, however good the network.
     const bool undisturbed =

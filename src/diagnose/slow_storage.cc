@@ -123,7 +123,10 @@ MaybeFinding FindSlowIo(Timeline& timeline) {
 
   // A node that does the job's I/O alone differs, but is not at fault.
   const int64_t peers_bytes = PeersFileBytes(job, loss);
-  const bool same_load = peers_bytes >= kLeastComparableBytes &&
+  // A writer's share may also be small beside what all ranks have read.
+  const bool lone_writer = finding->ranks == std::vector{0} &&
+                           job.nodes[loss.nodes[0]].ranks.size() > 1;
+  const bool same_load = !lone_writer && peers_bytes >= kLeastComparableBytes &&
                          peers_bytes >= worst.file_bytes / 2;
   if (loss.stands_out && same_load) {
     finding->evidence.push_back(absl::StrCat(

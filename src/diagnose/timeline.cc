@@ -37,7 +37,10 @@ std::vector<std::pair<double, double>> Standstills(const JobView& job) {
     std::vector<double> waiting_s;
     for (const NodeRecord& node : job.nodes) {
       for (const RankRecord& rank : node.ranks) {
-        waiting_s.push_back(rank.still_s);
+        const bool computes =
+            rank.standstill && !rank.standstill->waiting &&
+            std::ranges::any_of(rank.standstill->threads, &ThreadState::busy);
+        waiting_s.push_back(computes ? 0 : rank.still_s);
       }
     }
     spans.emplace_back(job.elapsed_s - Median(std::move(waiting_s)), kForever);

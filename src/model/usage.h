@@ -107,7 +107,7 @@ struct Neighbour {
   int pid = 0;
   double cpu_s = 0;
   bool same_user = false;
-  bool started_by_job = false;  // A rank is its ancestor.
+  bool started_by_job = false;  // A rank's descendant, or its launcher.
   MPIWATCH_FIELDS(name, pid, cpu_s, same_user, started_by_job)
 };
 
@@ -170,7 +170,7 @@ struct NodeUsage {
   std::string idle_cpus;     // Those of them that hardly anybody used.
   Crowding crowding;
   std::vector<Neighbour> neighbours;  // Greediest first.
-  double quota_cpus = 0;              // The limit that throttled the job,
+  double quota_cpus = 0;              // The job's tightest limit,
   std::string quota_cgroup;           // and where it is set.
   MemoryUsage memory;
   std::vector<SlowFile> files;  // Most often seen first.

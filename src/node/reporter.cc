@@ -40,6 +40,19 @@ std::string Gist(const Report& report) {
   return gist;
 }
 
+// It may only spin in a pool, but it may also be about to end the wait.
+bool AnyThreadComputes(const JobView& job, const std::vector<int>& ranks) {
+  const auto computes = [](const ThreadState& thread) {
+    return thread.busy && !thread.wait;
+  };
+  return std::ranges::any_of(job.nodes, [&](const NodeRecord& node) {
+    return std::ranges::any_of(node.ranks, [&](const RankRecord& rank) {
+      return rank.standstill && std::ranges::binary_search(ranks, rank.rank) &&
+             std::ranges::any_of(rank.standstill->threads, computes);
+    });
+  });
+}
+
 }  // namespace
 
 bool HasMonitor() {
@@ -65,9 +78,11 @@ bool ShouldAbort(const Report& report, OnHang on_hang) {
   }
   return report.outcome == Outcome::kHung &&
          (on_hang == OnHang::kAbortAny ||
-          std::ranges::none_of(report.findings, [](const Finding& finding) {
-            return finding.kind == Kind::kRankStuck &&
-                   finding.severity == Severity::kCritical;
+          std::ranges::none_of(report.findings, [&](const Finding& finding) {
+            return finding.severity == Severity::kCritical &&
+                   (finding.kind == Kind::kRankStuck ||
+                    (finding.kind == Kind::kDeadlock &&
+                     AnyThreadComputes(report.job, finding.ranks)));
           }));
 }
 

@@ -43,9 +43,39 @@ bool IsStartOrEnd(slot::Phase phase) {
   return phase == slot::Phase::kInInit || phase == slot::Phase::kInFinalize;
 }
 
+const slot::InspectedThread* FindInspected(const slot::Inspection* inspection,
+                                           pid_t tid) {
+  for (int i = 0; inspection != nullptr &&
+                  i < std::min(inspection->count, slot::kMostInspectedThreads);
+       ++i) {
+    if (inspection->threads[i].tid == tid) return &inspection->threads[i];
+  }
+  return nullptr;
+}
+
+// For whatever message anybody may send, as a server does when it is idle.
+bool Listens(const Wait& wait) {
+  return !wait.operations.empty() &&
+         std::ranges::all_of(wait.operations, [](const Operation& operation) {
+           return operation.kind == OperationKind::kReceive &&
+                  operation.peer == kAnyPeer;
+         });
+}
+
+// A main thread that sleeps, or runs a command, may have the next thing to do.
+bool OnlyHelpersListen(const std::vector<ThreadState>& threads) {
+  const ThreadState& main = threads[0];
+  const bool joins = main.blocked && main.blocked->kind == BlockKind::kThread;
+  return !main.wait && !joins &&
+         std::ranges::all_of(threads, [](const ThreadState& thread) {
+           return !thread.wait || Listens(*thread.wait);
+         });
+}
+
 bool Waits(const slot::Rank& rank, const slot::Thread& thread,
-           const ThreadClock& clock) {
-  if (!CallAtSite(rank, thread.site).polls) return thread.frame != 0;
+           const ThreadClock& clock, const slot::InspectedThread* inspected) {
+  if (!CallAtSite(rank, thread.site).polls)
+    return thread.frame != 0 && (inspected == nullptr || !inspected->left_call);
   return clock.waits_by_polling ||
          (thread.frame != 0 && clock.since_poll_s > 1);
 }
@@ -165,7 +195,7 @@ Snapshot TakeSnapshot(const slot::Rank& rank,
   if (threads.empty())
     threads.push_back({.times = {.pid = rank.pid, .tid = rank.main_thread}});
   bool any_waits = false;
-  bool main_waits = false;
+  bool main_blocks = false;
   bool caller_works = false;
   bool other_works = false;
   for (const ThreadClock& clock : threads) {
@@ -174,20 +204,16 @@ Snapshot TakeSnapshot(const slot::Rank& rank,
     const slot::Thread* recorded = FindRecordedThread(rank, tid);
     ThreadState state = {.busy = clock.busy};
     Snapshot::Thread thread = {tid, clock.times.switches};
-    if (recorded != nullptr && Waits(rank, *recorded, clock))
+    const slot::InspectedThread* inspected = FindInspected(inspection, tid);
+    if (recorded != nullptr && Waits(rank, *recorded, clock, inspected))
       state.wait = ReadWait(rank, *recorded);
     any_waits |= state.wait.has_value();
-    main_waits |= state.wait && main;
+    main_blocks |= state.wait && !state.wait->polling && main;
     (recorded != nullptr ? caller_works : other_works) |=
         !state.wait && clock.busy;
-    for (int i = 0;
-         inspection != nullptr &&
-         i < std::min(inspection->count, slot::kMostInspectedThreads);
-         ++i) {
-      if (inspection->threads[i].tid == tid)
-        AddInspected(rank, *inspection, inspection->threads[i], clock, code,
-                     namer, state, thread);
-    }
+    if (inspected != nullptr)
+      AddInspected(rank, *inspection, *inspected, clock, code, namer, state,
+                   thread);
     const bool first = snapshot.threads.empty();
     if (!first && !state.wait &&
         (IsBystander(state) || (thread.stack == nullptr && !state.blocked)))
@@ -199,12 +225,14 @@ Snapshot TakeSnapshot(const slot::Rank& rank,
     snapshot.standstill.threads.push_back(std::move(state));
     snapshot.threads.push_back(std::move(thread));
   }
-  // OpenMP's idle threads spin while the main thread waits. But if only a
-  // helper thread waits, any busy thread may be doing the rank's work.
+  // OpenMP's idle threads spin while the main thread is in a blocking call. But
+  // if it polls, as a task runtime's does, or if only a helper thread waits,
+  // any busy thread may be doing the rank's work.
   const bool unseen_threads =
       (rank.limits_hit & 1U << static_cast<int>(slot::Limit::kThreads)) != 0;
-  snapshot.standstill.waiting = any_waits && !caller_works &&
-                                (main_waits || !other_works) && !unseen_threads;
+  snapshot.standstill.waiting =
+      any_waits && !caller_works && (main_blocks || !other_works) &&
+      !unseen_threads && !OnlyHelpersListen(snapshot.standstill.threads);
   if (!snapshot.standstill.waiting && inspection != nullptr && !rank.task)
     snapshot.standstill.open_files = ReadOpenFiles(rank.pid);
   snapshot.standstill.region = OpenRegion(rank);

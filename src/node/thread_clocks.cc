@@ -72,6 +72,9 @@ void ThreadClocks::Sample(const std::vector<ThreadTimes>& threads,
     clock.waits_by_polling =
         clock.busy ? Spins(before, clock)
                    : clock.since_poll_s < std::max(1.0, still_s / 2);
+    clock.same_polling_s = clock.waits_by_polling == before.waits_by_polling
+                               ? before.same_polling_s + seconds
+                               : 0;
   }
   clocks_ = std::move(clocks);
 }

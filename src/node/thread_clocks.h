@@ -20,6 +20,7 @@ struct ThreadClock {
   // Its polls fail, and it does little else: it spins, or sleeps between them.
   // A thread that works between polls is not waiting.
   bool waits_by_polling = false;
+  double same_polling_s = 0;  // Since that last changed.
 
   uint64_t failed_polls = 0;
   double wait_s = 0;

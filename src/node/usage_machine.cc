@@ -34,6 +34,15 @@ void MachineSampler::Follow(pid_t pid) {
   memory_cgroups_ = std::move(memory);
   cpu_cgroups_ = std::move(cpu);
   limit_ = ReadMemoryLimit(memory_cgroups_);
+  // A node that stays within its quota shows that the quota is common.
+  quota_cpus_ = 0;
+  for (const Cgroup& cgroup : cpu_cgroups_) {
+    const double quota = ReadQuotaCpus(cgroup);
+    if (quota > 0 && (quota_cpus_ == 0 || quota < quota_cpus_)) {
+      quota_cpus_ = quota;
+      quota_cgroup_ = cgroup.name;
+    }
+  }
 }
 
 double MachineSampler::SampleThrottling() {

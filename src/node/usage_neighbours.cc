@@ -24,15 +24,24 @@ bool MayRunOn(pid_t pid, const ProcessStat& stat, const CpuList& cpus) {
       [&](int cpu) { return std::ranges::binary_search(cpus, cpu); });
 }
 
+// A launcher is busy when it carries much output.
+bool ServesJob(pid_t pid, const std::string& name, const std::set<pid_t>& job) {
+  return name == "srun" ||
+         (!job.empty() &&
+          std::ranges::count(ReadAncestors(*job.begin()), pid) > 0);
+}
+
 Neighbour Identify(pid_t pid, const std::string& name,
                    const std::set<pid_t>& job) {
   const std::string status = ReadText(absl::StrCat("/proc/", pid, "/status"));
   return {.name = name,
           .pid = pid,
           .same_user = FindNumber(status, "Uid") == getuid(),
-          .started_by_job = std::ranges::any_of(
-              ReadAncestors(pid),
-              [&](pid_t ancestor) { return job.contains(ancestor); })};
+          .started_by_job =
+              ServesJob(pid, name, job) ||
+              std::ranges::any_of(ReadAncestors(pid), [&](pid_t ancestor) {
+                return job.contains(ancestor);
+              })};
 }
 
 }  // namespace

@@ -180,7 +180,17 @@ bool WatchedRank::NeedsSnapshot(double threshold_s) const {
   if (ending_ || phase_ == Phase::kFinalized || inspecting()) return false;
   if (!slot_->task && still_s_ + stopped_s_ < threshold_s) return false;
   if (!slot_->task && !snapshot_) return true;
-  // Without an MPI call, a thread may since have blocked, or begun to poll.
+  // With no progress, a thread may since have begun or ceased to poll,
+  for (size_t i = 0; !slot_->task && i < snapshot_->threads.size(); ++i) {
+    const std::optional<Wait>& wait = snapshot_->standstill.threads[i].wait;
+    const ThreadClock clock = clocks_.Of(snapshot_->threads[i].tid);
+    if ((!wait || wait->polling) &&
+        wait.has_value() != clock.waits_by_polling &&
+        clock.same_polling_s >= threshold_s &&
+        since_inspection_s_ >= threshold_s)
+      return true;
+  }
+  // or have blocked.
   return std::ranges::any_of(clocks_.all(), [&](const auto& entry) {
     const ThreadClock& clock = entry.second;
     return clock.asleep_s >= threshold_s &&

@@ -117,7 +117,12 @@ void AtExit(int status, void*) {
 slot::Attachment& ThisRank() { return attachment; }
 
 void EnterInit() {
-  Attach(slot::ReadPlace());
+  const slot::Place place = slot::ReadPlace();
+  // A rank's child that was rid of the launcher's variables is not rank 0.
+  const bool stowaway = !place.launched &&
+                        slot::ReadSetting(slot::kLaunchIdVariable) != nullptr &&
+                        getenv(slot::kTaskVariable) == nullptr;
+  if (!stowaway) Attach(place);
   slot::Rank* rank = attachment.rank();
   if (rank == nullptr || rank->phase != slot::Phase::kBeforeInit) return;
   rank->main_thread = static_cast<pid_t>(syscall(SYS_gettid));
@@ -163,6 +168,10 @@ void LeaveFinalize() {
 }
 
 void NoteAbort(int code) {
+  const slot::Rank* rank = OwnSlot();
+  if (rank == nullptr || rank->abandoned ||
+      rank->ending.kind != slot::EndKind::kNone)
+    return;
   NoteEnding(slot::EndKind::kAbort, code);
   attachment.Hold(slot::Need::kRecordSaved, kAbortHoldNs);
 }

@@ -70,10 +70,30 @@ bool Define(void* names, const char* name, void* value) {
   return failed == 0;
 }
 
+// What a signal's handler raised belongs to the program, at its next step.
+void RaiseLater() {
+  static void* raised[3];
+  Python<void>("PyErr_Fetch", &raised[0], &raised[1], &raised[2]);
+  const auto restore = [](void*) {
+    Python<void>("PyErr_Restore", raised[0], raised[1], raised[2]);
+    return -1;
+  };
+  Python<int>("Py_AddPendingCall", +restore, nullptr);
+}
+
+bool AsksToExit() {
+  void* const* ordinary =
+      static_cast<void**>(dlsym(RTLD_DEFAULT, "PyExc_Exception"));
+  return ordinary != nullptr && Python("PyErr_Occurred") != nullptr &&
+         Python<int>("PyErr_ExceptionMatches", *ordinary) == 0;
+}
+
 void RunScript(slot::Rank& rank) {
   void* pending[3] = {};
   Python<void>("PyErr_Fetch", &pending[0], &pending[1], &pending[2]);
-  void* names = Python("PyDict_New");
+  // Handlers of signals that came during MPI_Init would run inside our script.
+  const bool interrupted = Python<int>("PyErr_CheckSignals") != 0;
+  void* names = interrupted ? nullptr : Python("PyDict_New");
   const bool defined =
       names != nullptr &&
       Define(names, "__builtins__",
@@ -88,6 +108,7 @@ void RunScript(slot::Rank& rank) {
               : nullptr;
   if (code != nullptr)
     Python<void>("Py_DecRef", Python("PyEval_EvalCode", code, names, names));
+  if (interrupted || AsksToExit()) RaiseLater();
   Python<void>("Py_DecRef", code);
   Python<void>("Py_DecRef", names);
   Python<void>("PyErr_Restore", pending[0], pending[1], pending[2]);

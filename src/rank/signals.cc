@@ -7,8 +7,11 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
+#include <cstddef>
+#include <cstring>
 
 #include "slot/environment.h"
+#include "slot/inspection.h"
 
 namespace mpiwatch::rank {
 namespace {
@@ -33,10 +36,38 @@ bool IsFunction(const struct sigaction& action) {
 
 void Handle(int number, siginfo_t* info, void* context);
 
-bool StillInstalled(int number) {
+bool StillInstalled(int number, int flags = 0) {
   struct sigaction current;
   return sigaction(number, nullptr, &current) == 0 &&
-         current.sa_sigaction == Handle;
+         current.sa_sigaction == Handle && (current.sa_flags & flags) == flags;
+}
+
+struct Delivery {
+  siginfo_t info;
+  ucontext_t context;
+};
+
+// A later handler may chain to us with the number alone, and so with junk.
+Delivery ReadDelivery(int number, const siginfo_t* info, const void* context) {
+  Delivery delivery = {};
+  // What follows the registers is not part of the kernel's frame.
+  constexpr size_t kContextBytes =
+      offsetof(ucontext_t, uc_mcontext) + sizeof(mcontext_t);
+  if (StillInstalled(number, SA_SIGINFO)) {
+    delivery.info = *info;
+    memcpy(&delivery.context, context, kContextBytes);
+    return delivery;
+  }
+  slot::CopyMemory(getpid(), reinterpret_cast<uintptr_t>(info), &delivery.info,
+                   sizeof delivery.info);
+  if (delivery.info.si_signo == number) {
+    slot::CopyMemory(getpid(), reinterpret_cast<uintptr_t>(context),
+                     &delivery.context, kContextBytes);
+  } else {
+    delivery = {};
+    delivery.info.si_code = SI_KERNEL;
+  }
+  return delivery;
 }
 
 // True if this signal is the first sign of the end.
@@ -78,12 +109,13 @@ void Handle(int number, siginfo_t* info, void* context) {
   slot::Rank* rank = watched->rank();
   const bool in_rank = rank != nullptr && rank->pid == getpid();
   const bool asks_for_report = in_rank && number == report_signal;
+  const Delivery delivery = ReadDelivery(number, info, context);
   bool noted = false;
   if (asks_for_report) {
     rank->mailbox.reports_asked.AddAtomically(1);
     watched->WakeHelper();
   } else if (in_rank) {
-    noted = NoteEnding(number, *info, *static_cast<ucontext_t*>(context));
+    noted = NoteEnding(number, delivery.info, delivery.context);
   }
   errno = saved_errno;
 
@@ -95,9 +127,11 @@ void Handle(int number, siginfo_t* info, void* context) {
       rank->ending.kind.Replace(slot::EndKind::kFault, slot::EndKind::kNone);
     }
   } else if (!asks_for_report && earlier[number].sa_handler == SIG_DFL &&
-             StillInstalled(number)) {
+             (StillInstalled(number) ||
+              (IsFault(number) && delivery.info.si_code > 0))) {
     // If we are not installed, a later handler chained to us, where without us
-    // it would have found SIG_DFL and called nothing.
+    // it would have found SIG_DFL and called nothing. But a fault would come
+    // back for ever.
     signal(number, SIG_DFL);
     raise(number);
   }

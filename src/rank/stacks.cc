@@ -102,12 +102,12 @@ bool CopyFromWrapper(const slot::Thread& recorded,
   const uintptr_t frame = recorded.frame;
   const uintptr_t caller_stack = recorded.caller_stack;
   slot::FrameRecord record = {};
-  if (frame == 0 ||
-      slot::CopyMemory(thread.tid, frame, &record, sizeof record) !=
-          sizeof record ||
-      record.return_address != recorded.return_address) {
+  if (frame == 0 || slot::CopyMemory(thread.tid, frame, &record,
+                                     sizeof record) != sizeof record) {
     return false;
   }
+  thread.left_call = record.return_address != recorded.return_address;
+  if (thread.left_call) return false;
   thread.wrapped = slot::CopyStack(
       thread.tid, {record.return_address, caller_stack, record.caller_frame, 0},
       inspection);

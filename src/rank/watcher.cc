@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <ctime>
 
 #include "rank/stacks.h"
 #include "slot/spawn.h"
@@ -14,6 +15,9 @@ namespace {
 
 constexpr size_t kStackBytes = 1 << 20;
 constexpr unsigned kCloseRangeUnshare = 2;
+constexpr time_t kStopPatienceSeconds = 2;
+
+pthread_t watcher;
 
 // With a table of its own, the watcher never takes a descriptor number that the
 // program expects, and its stderr stays the job's if the program reuses 2.
@@ -47,6 +51,19 @@ void* Watch(void* argument) {
   return nullptr;
 }
 
+// After pthread_exit in main, the last thread to end runs `exit`. The watcher
+// must not be that one: its table lacks the files that `exit` flushes.
+void StopWatcher(void* argument) {
+  slot::Rank* rank = static_cast<slot::Attachment*>(argument)->rank();
+  if (rank == nullptr || rank->pid != getpid()) return;
+  rank->mailbox.orders.fetch_or(slot::kStopWatcher);
+  slot::Wake(rank->mailbox.orders);
+  timespec deadline = {};
+  clock_gettime(CLOCK_REALTIME, &deadline);
+  deadline.tv_sec += kStopPatienceSeconds;
+  pthread_timedjoin_np(watcher, nullptr, &deadline);
+}
+
 }  // namespace
 
 void StartWatcher(slot::Attachment& attachment) {
@@ -58,11 +75,14 @@ void StartWatcher(slot::Attachment& attachment) {
   pthread_attr_t small_stack;
   pthread_attr_init(&small_stack);
   pthread_attr_setstacksize(&small_stack, kStackBytes);
-  pthread_t thread;
   // Large thread-local arrays of the program need the default stack.
-  if (pthread_create(&thread, &small_stack, Watch, &attachment) == 0 ||
-      pthread_create(&thread, nullptr, Watch, &attachment) == 0) {
-    pthread_detach(thread);
+  if (pthread_create(&watcher, &small_stack, Watch, &attachment) == 0 ||
+      pthread_create(&watcher, nullptr, Watch, &attachment) == 0) {
+    pthread_key_t at_thread_exit = 0;
+    if (syscall(SYS_gettid) == getpid() &&
+        pthread_key_create(&at_thread_exit, StopWatcher) == 0) {
+      pthread_setspecific(at_thread_exit, &attachment);
+    }
   }
   pthread_attr_destroy(&small_stack);
   pthread_sigmask(SIG_SETMASK, &before, nullptr);

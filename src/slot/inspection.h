@@ -41,6 +41,8 @@ struct InspectedThread {
   pid_t tid;
   bool wants_stack;
   bool may_signal;
+  // An error handler has thrown or jumped out of its last MPI call.
+  bool left_call;
   SystemCall call;
   StackCopy interrupted;          // From where the thread is.
   StackCopy wrapped;              // From the MPI call that it is in.

@@ -99,6 +99,29 @@ TEST(HangTest, TellsOneNodesMountFromTheWholeFileSystem) {
   EXPECT_THAT(Told(report), HasSubstr("Excluding nodes will not help"));
 }
 
+TEST(HangTest, TheFirstNodeToReachADeadServerIsNotExcluded) {
+  StillJob job = InBarrierWithout({2, 3, 4});
+  for (const int rank : {2, 3}) job.BlocksOn(rank, BlockKind::kFile);
+  job.BlocksOn(4, BlockKind::kFile, 20);
+  const Report report = job.Judge();
+  EXPECT_EQ(Gist(report), "hung: io-stall 2-3");
+  EXPECT_EQ(report.exclude, "");
+}
+
+TEST(HangTest, ABatchLongerThanTheKnownTagsIsNoDeadlock) {
+  StillJob job(3, 1);
+  std::vector<Operation> receives = {StillJob::Receive(1)};
+  for (int tag = 0; tag < 8; ++tag) {
+    receives.push_back(StillJob::Receive(2, tag));
+    receives.back().call = "MPI_Recv_init";
+  }
+  job.Waits(0, "MPI_Waitall", receives);
+  job.Collective(2, kWorldComm, 5);
+  job.Still(2).traffic = {
+      {.peer = 0, .sent = 8, .last_sent = {{7}, {6}, {5}, {4}}}};
+  EXPECT_EQ(Gist(job.Judge()), "running:");
+}
+
 TEST(HangTest, OneRanksFileOrLockExcludesNoNode) {
   for (const BlockKind kind : {BlockKind::kFile, BlockKind::kLock}) {
     StillJob job = InBarrierWithout({2});

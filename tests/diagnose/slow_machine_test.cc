@@ -128,6 +128,30 @@ TEST(Throttling, ByHeat) {
   EXPECT_THAT(Words(First(job)), HasSubstr("1500 MHz, where 3000"));
 }
 
+TEST(Throttling, AFullNodeIsNotHeldAgainstALightOne) {
+  JobView job = HealthyJob(2);
+  WaitFor(job, 0, 0.4);
+  for (int i = 0; i < 2; ++i) {
+    NodeUsage& usage = job.nodes[i].usage;
+    for (Window& window : usage.windows)
+      window.clock_mhz = i == 0 ? 2000 : 3500;
+    usage.probes.assign(2, {.seconds = i == 0 ? 1.7e-3 : 1e-3, .at_s = 10});
+    job.nodes[i].ranks[0].usage.threads = {{.threads = i == 0 ? 64 : 8}};
+  }
+  EXPECT_EQ(Verdicts(job), "load-imbalance warning n1");
+}
+
+TEST(Contention, ShowsWhileAllRanksComputeWithoutMpi) {
+  JobView job = HealthyJob(2, 4);
+  job.occasion = Occasion::kRoutine;
+  Delay(job, 1, &Delays::contended_s, 0.5);
+  for (NodeRecord& node : job.nodes) {
+    node.ranks[0].still_s = job.elapsed_s;
+    node.ranks[0].standstill = Standstill{.threads = {{.busy = true}}};
+  }
+  EXPECT_EQ(Verdicts(job), "cpu-contended warning n2 at-fault");
+}
+
 TEST(SlowCpu, NeedsTheProbeToAgree) {
   JobView job = HealthyJob(3);
   WaitFor(job, 2, 0.4);
@@ -174,6 +198,14 @@ TEST(SlowIo, BlamesTheNodeOnlyIfItsPeersDoTheSameFaster) {
   EXPECT_EQ(Verdicts(job), "slow-io warning n1 at-fault");
   job.stalls = {{.onset_s = 0}};
   EXPECT_EQ(Verdicts(job), "");
+}
+
+TEST(SlowIo, RankZeroWritingAloneBlamesNoNode) {
+  JobView job = HealthyJob(2);
+  Delay(job, 0, &Delays::file_s, 0.5);
+  job.nodes[0].ranks.push_back({.rank = 2});
+  for (NodeRecord& node : job.nodes) node.usage.file_bytes = 1 << 30;
+  EXPECT_EQ(Verdicts(job), "slow-io warning n1");
 }
 
 TEST(SlowIo, ATaskThatEndedBeforeItsFirstSampleIsAHealthyPeer) {
@@ -233,6 +265,8 @@ TEST(SlowNetwork, BlamesANodeThatStandsOut) {
   EXPECT_EQ(Verdicts(job), "");
   for (Window& window : job.nodes[1].usage.windows) window.link_busy_s = 0.7;
   EXPECT_EQ(Verdicts(job), "slow-network warning n2 at-fault");
+  job.nodes[1].usage.network.link = "eth0";
+  EXPECT_EQ(Verdicts(job), "");
 }
 
 TEST(SlowNetwork, RetransmitsBetweenTwoNodesBlameNeither) {

@@ -16,10 +16,16 @@ HANGS = {
     "listener_threads": ("rank-stuck", [2], ["computing", "listener_threads"]),
     "own_lock": ("io-stall", [2], ["shared.lock", "Rank 0 of this job holds", "take_lock", "own_lock", "main"]),
     "stray_message": ("deadlock", [2, 3], ["waits for tag 5", "sent it tag 8"]),
+    "late_polling": ("deadlock", [0, 1, 2, 3], ["MPI_Test"]),
+    "late_cancel": ("deadlock", [2, 3], ["tag 5"]),
+    "shared_handles": ("rank-stuck", [2], ["MPI_Waitall"]),
+    "jumping_handler": ("rank-stuck", [2], ["sleeps"]),
 }
 DEATHS = {
     "stack_overflow": ("rank-died", [2], ["SIGSEGV", "recurse"]),
     "give_up": ("rank-left", [2], ["status 3", "give_up (hangs.c:"]),
+    "aborting_handler": ("rank-died", [2], ["MPI_Abort with code 56"]),
+    "chained_handler": ("rank-died", [2], ["SIGILL"]),
 }
 
 
@@ -48,15 +54,20 @@ def test_hang(hangs, shape):
 
 @pytest.mark.parametrize("shape", DEATHS)
 def test_death(hangs, shape):
-    job = hangs(shape, MPIWATCH_TIMEOUT=60)
+    job = hangs(shape, MPIWATCH_TIMEOUT=60, UCX_ERROR_SIGNALS="SEGV")
     assert job.wait() != 0
     assert_first_finding(job.report("crashed"), *DEATHS[shape])
 
 
-def test_work_between_polls_is_no_hang(hangs):
-    job = hangs("working_between_polls", MPIWATCH_ON_HANG="abort-any").succeeds()
+@pytest.mark.parametrize("shape", ["working_between_polls", "task_runtime", "idle_listener_threads"])
+def test_no_hang(hangs, shape):
+    job = hangs(shape, MPIWATCH_ON_HANG="abort-any").succeeds()
     job.report("completed")
     assert "HUNG" not in job.stderr
+
+
+def test_a_cycle_beside_busy_threads_is_not_aborted(hangs):
+    hangs("sending_threads", MPIWATCH_ON_HANG="abort").succeeds().report("completed")
 
 
 def test_serial_phase_is_reported_and_withdrawn(hangs):

@@ -19,7 +19,8 @@ def assert_unharmed(job, watched=2):
 
 
 @pytest.mark.parametrize("case", ["ignored_arguments", "error_returns", "callbacks", "children", "exec", "at_exit",
-                                  "handled_faults", "files_and_windows", "thread_exit"])
+                                  "handled_faults", "files_and_windows", "serial_child", "intercommunicator",
+                                  "thread_in_finalize", "destructor"])
 def test_awkward_program(mpi, mpirun, case):
     assert_unharmed(mpirun(2, mpi.build(AWKWARD), case))
 
@@ -48,6 +49,18 @@ def test_verdict_does_not_land_in_a_reused_descriptor(mpi, mpirun):
     job = mpirun(2, mpi.build(AWKWARD), "close_descriptors")
     assert_unharmed(job)
     assert (job.directory / "reused").read_text() == ""
+
+
+def test_files_are_flushed_when_main_ends_as_a_thread(mpi, mpirun):
+    job = mpirun(2, mpi.build(AWKWARD), "thread_exit")
+    assert_unharmed(job)
+    assert (job.directory / "unflushed").read_text() == "kept"
+
+
+def test_fortran_sentinels(mpi, mpirun):
+    if not shutil.which("gfortran"):
+        pytest.skip("gfortran is not installed")
+    assert_unharmed(mpirun(2, mpi.build("e2e/programs/sentinels.f90")))
 
 
 def test_exit_status_is_kept(mpi, mpirun):

@@ -1,13 +1,18 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <sys/wait.h>
 #include <unistd.h>
+
+#include <csignal>
 
 #include "absl/strings/str_cat.h"
 #include "node/usage_accounting.h"
 #include "node/usage_inventory.h"
+#include "node/usage_neighbours.h"
 #include "node/usage_sampler.h"
 #include "node/usage_windows.h"
 #include "probe/fake_root.h"
+#include "probe/topology.h"
 
 namespace mpiwatch {
 namespace {
@@ -127,6 +132,37 @@ TEST_F(Sampler, SeesAVersion2QuotaButNotASuspension) {
   EXPECT_EQ(record_.usage.quota_cpus, 0.4);
   EXPECT_THAT(sampler_.RanksToGlanceAt(), IsEmpty());
   EXPECT_THAT(record_.usage.unmeasured, Contains("CPU clock"));
+}
+
+TEST_F(Sampler, KnowsAQuotaThatWasNeverReached) {
+  root_.Write("/cg/job/cpu.max", "200000 100000");
+  Sample(1, 1);
+  Fill();
+  EXPECT_EQ(record_.usage.quota_cpus, 2);
+}
+
+TEST(Neighbours, TheRanksLauncherBelongsToTheJob) {
+  const pid_t rank = fork();
+  if (rank == 0) _exit(pause());
+  // The sampler leaves its own process out, so it runs in one of its own.
+  const pid_t launcher = getpid();
+  const pid_t helper = fork();
+  if (helper == 0) {
+    NeighbourSampler sampler;
+    for (int t = 1; t < 500; ++t, usleep(20000)) {
+      sampler.Sample(t * 20, ReadAffinity(launcher), {rank});
+      for (const Neighbour& neighbour : sampler.Greediest()) {
+        if (neighbour.pid == launcher) _exit(neighbour.started_by_job ? 0 : 1);
+      }
+    }
+    _exit(2);
+  }
+  int status = -1;
+  while (waitpid(helper, &status, WNOHANG) == 0) {
+  }
+  kill(rank, SIGKILL);
+  waitpid(rank, nullptr, 0);
+  EXPECT_EQ(status, 0);
 }
 
 TEST_F(Sampler, SeesPressureUnderAVersion2Limit) {

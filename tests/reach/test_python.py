@@ -134,3 +134,23 @@ def test_taking_frames_leaves_a_busy_program_alone(python, script):
         assert not faulthandler.is_enabled() and sys.excepthook is sys.__excepthook__
         """), MPIWATCH_TIMEOUT=0.5).succeeds()
     assert "HUNG" in job.stderr and job.stdout == ""
+
+
+def test_a_signal_during_init_still_reaches_the_program(mpirun, script):
+    job = mpirun(1, sys.executable, script("""
+        import mpi4py, signal, time
+        mpi4py.rc.initialize = False
+        from mpi4py import MPI
+        def give_up(*_):
+            raise TimeoutError
+        signal.signal(signal.SIGALRM, give_up)
+        try:
+            signal.setitimer(signal.ITIMER_REAL, 0.02)
+            MPI.Init()
+            time.sleep(2)
+        except TimeoutError:
+            print("interrupted")
+        if MPI.Is_initialized():
+            MPI.Finalize()
+        """))
+    assert job.succeeds().stdout == "interrupted\n"

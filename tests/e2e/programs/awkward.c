@@ -137,6 +137,43 @@ static void children(void) {
   CHECK(chdir("/") == 0);
 }
 
+// The usual way to run a serial MPI program from a rank.
+static void serial_child(void) {
+  char command[4400];
+  snprintf(command, sizeof command,
+           "unset $(env | grep -oE '^(OMPI_|PMI|MPI_LOCAL|HYD)[^=]*'); "
+           "OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_MCA_pml=ob1 %s >/dev/null",
+           program);
+  if (rank == 1) CHECK(system(command) == 0);
+}
+
+static void intercommunicator(void) {
+  MPI_Comm across;
+  MPI_Comm merged;
+  MPI_Intercomm_create(MPI_COMM_SELF, 0, MPI_COMM_WORLD, 1 - rank, 1, &across);
+  MPI_Sendrecv(&rank, 1, MPI_INT, 0, 2, &value, 1, MPI_INT, 0, 2, across,
+               MPI_STATUS_IGNORE);
+  CHECK(value == 1 - rank);
+  MPI_Bcast(&value, 1, MPI_INT, rank == 0 ? MPI_ROOT : 0, across);
+  CHECK(value == 1);
+  MPI_Intercomm_merge(across, rank, &merged);
+  MPI_Barrier(merged);
+  MPI_Comm_free(&merged);
+  MPI_Comm_free(&across);
+}
+
+static void* ask_if_finalized(void* unused) {
+  for (int finalized = 0; !finalized; usleep(100)) MPI_Finalized(&finalized);
+  return unused;
+}
+
+static void thread_in_finalize(void) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, ask_if_finalized, NULL);
+}
+
+static void thread_exit(void) { fputs("kept", fopen("unflushed", "w")); }
+
 static char* guard_page;
 
 static void mend_fault(int number) {
@@ -245,6 +282,11 @@ static int session(void) {
 
 static void finalize(void) { MPI_Finalize(); }
 
+static int finalizes_last;
+__attribute__((destructor)) static void destroy(void) {
+  if (finalizes_last) MPI_Finalize();
+}
+
 #define CASE(name) \
   { #name, name }
 static const struct {
@@ -261,6 +303,10 @@ static const struct {
               CASE(spawn),
               CASE(spawned),
               CASE(steady),
+              CASE(serial_child),
+              CASE(intercommunicator),
+              CASE(thread_in_finalize),
+              CASE(thread_exit),
 #if MPI_VERSION >= 4
               CASE(large_counts)
 #endif
@@ -290,7 +336,8 @@ int main(int argc, char** argv) {
   }
   sum_ranks();
   if (rank == 0 && strcmp(name, "spawned") != 0) puts("ok");
-  if (strcmp(name, "at_exit") != 0) MPI_Finalize();
+  finalizes_last = strcmp(name, "destructor") == 0;
+  if (strcmp(name, "at_exit") != 0 && !finalizes_last) MPI_Finalize();
 
   if (strcmp(name, "close_descriptors") == 0) {
     fflush(stdout);

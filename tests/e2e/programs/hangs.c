@@ -4,11 +4,15 @@
 #include <fcntl.h>
 #include <mpi.h>
 #include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { kCulprit = 2, kLargeCount = 1 << 18, kPauseSeconds = 3 };
@@ -160,6 +164,122 @@ static void serial_phase(void) {
   MPI_Barrier(MPI_COMM_WORLD);
 }
 
+static atomic_int task_done;
+
+static void* run_task(void* unused) {
+  for (const time_t end = time(NULL) + kPauseSeconds + 1; time(NULL) < end;) {
+  }
+  task_done = 1;
+  return unused;
+}
+
+static void task_runtime(void) {
+  pthread_t worker;
+  pthread_create(&worker, NULL, run_task, NULL);
+  for (; !task_done; usleep(1000))
+    MPI_Iprobe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &value, MPI_STATUS_IGNORE);
+}
+
+static void* run_task_and_send(void* unused) {
+  run_task(NULL);
+  MPI_Send(&rank, 1, MPI_INT, (rank + 1) % size, 77, MPI_COMM_WORLD);
+  return unused;
+}
+
+static void sending_threads(void) {
+  pthread_t worker;
+  pthread_create(&worker, NULL, run_task_and_send, NULL);
+  listen_for_orders(NULL);
+  pthread_join(worker, NULL);
+}
+
+static void idle_listener_threads(void) {
+  pthread_t listener;
+  pthread_create(&listener, NULL, listen_for_orders, NULL);
+  sleep(kPauseSeconds);
+  MPI_Send(&rank, 1, MPI_INT, rank, 77, MPI_COMM_WORLD);
+  pthread_join(listener, NULL);
+}
+
+// When they are first looked at, they are not yet polling.
+static void late_polling(void) {
+  MPI_Request request;
+  MPI_Irecv(&value, 1, MPI_INT, (rank + 1) % size, 0, MPI_COMM_WORLD, &request);
+  compute_for(kPauseSeconds);
+  for (int done = 0; !done; usleep(1000))
+    MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+}
+
+// The first message has arrived before its receive is cancelled.
+static void late_cancel(void) {
+  MPI_Request request;
+  if (rank == 3)
+    MPI_Irecv(&value, 1, MPI_INT, kCulprit, 5, MPI_COMM_WORLD, &request);
+  if (rank == kCulprit) MPI_Ssend(&rank, 1, MPI_INT, 3, 5, MPI_COMM_WORLD);
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (rank == 3) {
+    MPI_Cancel(&request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    receive(kCulprit, 5, MPI_COMM_WORLD);
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
+// Sends that complete at once may all get the same handle.
+static void shared_handles(void) {
+  MPI_Request requests[4];
+  if (rank == kCulprit) sleep_for_ever();
+  for (int i = 0; i < 3; ++i)
+    MPI_Isend(&rank, 1, MPI_INT, i == kCulprit ? 3 : i, 6, MPI_COMM_WORLD,
+              &requests[i]);
+  MPI_Irecv(&value, 1, MPI_INT, kCulprit, 6, MPI_COMM_WORLD, &requests[3]);
+  MPI_Waitall(4, requests, MPI_STATUSES_IGNORE);
+}
+
+static jmp_buf recovery;
+
+static void jump_out(MPI_Comm* comm, int* error, ...) {
+  (void)comm, (void)error;
+  longjmp(recovery, 1);
+}
+
+static void abort_job(MPI_Comm* comm, int* error, ...) {
+  (void)error;
+  MPI_Abort(*comm, 56);
+}
+
+static void fail_into(MPI_Comm_errhandler_function* function) {
+  MPI_Errhandler handler;
+  MPI_Comm_create_errhandler(function, &handler);
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+  if (setjmp(recovery) == 0) MPI_Send(&rank, 1, MPI_INT, 99, 0, MPI_COMM_WORLD);
+  sleep_for_ever();
+}
+
+static void jumping_handler(void) {
+  if (rank == kCulprit) fail_into(jump_out);
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
+static void aborting_handler(void) {
+  if (rank == kCulprit) fail_into(abort_job);
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
+static void (*earlier_handler)(int);
+
+static void chain(int number) {
+  if (earlier_handler == SIG_DFL) signal(number, SIG_DFL);
+  if (earlier_handler != SIG_DFL)
+    earlier_handler(number);  // NOLINT(bugprone-signal-handler)
+}
+
+static void chained_handler(void) {
+  earlier_handler = signal(SIGILL, chain);
+  if (rank == kCulprit) __builtin_trap();
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
 #define SHAPE(name) \
   { #name, name }
 static const struct {
@@ -178,14 +298,23 @@ static const struct {
                SHAPE(stack_overflow),
                SHAPE(give_up),
                SHAPE(working_between_polls),
-               SHAPE(serial_phase)};
+               SHAPE(serial_phase),
+               SHAPE(task_runtime),
+               SHAPE(sending_threads),
+               SHAPE(idle_listener_threads),
+               SHAPE(late_polling),
+               SHAPE(late_cancel),
+               SHAPE(shared_handles),
+               SHAPE(jumping_handler),
+               SHAPE(aborting_handler),
+               SHAPE(chained_handler)};
 
 int main(int argc, char** argv) {
   const char* shape = argv[1];
   int provided = 0;
   MPI_Init_thread(&argc, &argv,
-                  strcmp(shape, "listener_threads") == 0 ? MPI_THREAD_MULTIPLE
-                                                         : MPI_THREAD_SINGLE,
+                  strstr(shape, "_threads") != NULL ? MPI_THREAD_MULTIPLE
+                                                    : MPI_THREAD_FUNNELED,
                   &provided);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &size);
