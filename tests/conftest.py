@@ -82,6 +82,9 @@ class Job:
     def stop(self):
         if self.process.poll() is None:
             self.process.terminate()
+            # Open MPI 4's mpirun can deadlock by itself when it ends ranks that are in MPI_Finalize.
+            if not until(lambda: self.process.poll() is not None, 10):
+                self.process.kill()
             self.process.wait(PATIENCE)
 
 

@@ -4,7 +4,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
+#include <csignal>
 #include <future>
 #include <thread>
 
@@ -28,6 +30,7 @@ constexpr int64_t kLookNs = 250 * slot::kMillisecondNs;
 constexpr std::chrono::milliseconds kFinishTime(slot::kLauncherHoldNs /
                                                     slot::kMillisecondNs -
                                                 300);
+constexpr int64_t kLauncherPatienceNs = 8 * slot::kSecondNs;
 // Once the launcher has gone, nobody waits for a large report.
 constexpr std::chrono::seconds kLingerTime(60);
 
@@ -36,14 +39,42 @@ bool Print(const std::string& text) {
   return true;
 }
 
+bool AbortWasOrdered(const JobDirectory& directory) {
+  if (const std::optional<Request> request = directory.ReadRequest())
+    return request->kind == Request::kAbort;
+  if (!directory.IsFinal()) return false;
+  const absl::StatusOr<Report> report = directory.ReadReport();
+  return report.ok() &&
+         std::ranges::any_of(report->job.nodes, [](const NodeRecord& node) {
+           return std::ranges::any_of(node.ranks, [](const RankRecord& rank) {
+             return rank.ending && rank.ending->kind == EndKind::kEndedByUs;
+           });
+         });
+}
+
+// Open MPI 4's mpirun can deadlock when ranks die in MPI_Finalize, and any
+// launcher may wait for a frozen node. The job would then hold its nodes still.
+void EndLauncher(pid_t launcher, slot::Futex& ended) {
+  for (const int number : {SIGTERM, SIGKILL}) {
+    slot::Sleep(ended, 0, kLauncherPatienceNs);
+    if (ended != 0) return;
+    if (number == SIGTERM)
+      Print(
+          "mpiwatch: the launcher has outlived the job, so it is ended too\n");
+    kill(launcher, number);
+  }
+}
+
 // All that touches files, and so may hang.
 void Monitor(const JobDirectory& directory, slot::LauncherLink& link,
              slot::Futex& ended) {
-  Reporter reporter(directory, ReadSettings(),
+  const Settings settings = ReadSettings();
+  Reporter reporter(directory, settings,
                     Election("launcher", kMonitorPriority, 0), Print);
   const Launch launch = ReadLaunch(link.launcher);
   reporter.records().SetLaunch(launch);
   bool launch_written = false;
+  std::future<void> ending;
   for (double pause_s = 0.02, stepped_at = Now(); ended == 0;
        pause_s = std::min(pause_s * 1.3, reporter.pace().Lease())) {
     if (!launch_written && (launch_written = directory.HasRecords()))
@@ -51,6 +82,10 @@ void Monitor(const JobDirectory& directory, slot::LauncherLink& link,
     if (Now() - stepped_at >= reporter.pace().Lease()) {
       reporter.Step();
       stepped_at = Now();
+      if (settings.on_hang != OnHang::kReport && !ending.valid() &&
+          AbortWasOrdered(directory))
+        ending = std::async(std::launch::async, EndLauncher,
+                            pid_t{link.launcher}, std::ref(ended));
     }
     slot::Sleep(ended, 0, static_cast<int64_t>(pause_s * slot::kSecondNs));
   }

@@ -70,6 +70,15 @@ def test_a_cycle_beside_busy_threads_is_not_aborted(hangs):
     hangs("sending_threads", MPIWATCH_ON_HANG="abort").succeeds().report("completed")
 
 
+@pytest.mark.parametrize("mpi", ["openmpi"], indirect=True)
+def test_abort_ends_a_launcher_that_lingers(hangs):
+    job = hangs("coupled_models", MPIWATCH_ON_HANG="abort-any")
+    assert job.until((job.directory / "started").exists)
+    job.process.send_signal(signal.SIGSTOP)
+    assert job.wait() == -signal.SIGKILL
+    assert job.report("hung")["findings"][0]["ranks"] == [2]
+
+
 def test_serial_phase_is_reported_and_withdrawn(hangs):
     job = hangs("serial_phase", MPIWATCH_ON_HANG="abort").succeeds()
     finding = job.report("completed")["findings"][0]
