@@ -19,7 +19,7 @@ constexpr size_t kMostLinesAsEvidence = 3;
 // Firmware and the kernel keep a little more or less for themselves.
 constexpr double kSameMemoryShare = 0.03;
 
-struct Family {
+struct FactFamily {
   const char* prefix;
   // If a node has this fact, the family was read there, and a member that is
   // missing really is `absent`. Null: a missing member is not compared.
@@ -28,7 +28,7 @@ struct Family {
 };
 
 // What most often explains a failure comes first.
-constexpr Family kFamilies[] = {
+constexpr FactFamily kFamilies[] = {
     {"mount ", "limit on open files", "not mounted"},
     {"port ", "kernel", "absent"},
     {"build of libmpi"},
@@ -46,8 +46,8 @@ constexpr Family kFamilies[] = {
     {""},
 };
 
-const Family* FamilyOf(const std::string& fact) {
-  return std::ranges::find_if(kFamilies, [&](const Family& family) {
+const FactFamily* FamilyOf(const std::string& fact) {
+  return std::ranges::find_if(kFamilies, [&](const FactFamily& family) {
     return absl::StartsWith(fact, family.prefix);
   });
 }
@@ -71,7 +71,7 @@ struct Difference {
 };
 
 Difference Compare(const JobView& job, const std::string& fact) {
-  const Family& family = *FamilyOf(fact);
+  const FactFamily& family = *FamilyOf(fact);
   Difference difference{.fact = fact};
   std::map<std::string, size_t> group_of;
   std::vector<Group>& groups = difference.groups;

@@ -35,8 +35,6 @@ std::string Unique() {
 std::string AnnouncedLine(const std::string& key) {
   return absl::StrCat(absl::Hex(slot::HashText(key), absl::kZeroPad16), "\n");
 }
-bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
-
 }  // namespace
 
 absl::Status JobDirectory::Create() const {

@@ -11,7 +11,7 @@
 namespace mpiwatch {
 namespace {
 
-constexpr double kAnswerSeconds = 5;
+constexpr double kStatusAnswerSeconds = 5;
 // Allows for clocks that differ, and for a file server that caches.
 constexpr double kStaleMarginSeconds = 60;
 
@@ -39,7 +39,8 @@ absl::StatusOr<Report> Examine(const std::string& path, bool ask) {
   if (earlier.ok()) records.Resume(*std::move(earlier));
   records.Refresh(0);
   // Somebody else's job cannot be asked, but what it has saved can be read.
-  const bool asked = ask && records.Ask(Request::kStacks, kAnswerSeconds).ok();
+  const bool asked =
+      ask && records.Ask(Request::kStacks, kStatusAnswerSeconds).ok();
   const bool all_done = records.AllDone();
   JobView job = records.TakeView(Occasion::kQuery);
   if (job.nodes.empty() && !job.skipped.empty())
@@ -59,7 +60,7 @@ absl::StatusOr<Report> Examine(const std::string& path, bool ask) {
       job.occasion = all_done ? Occasion::kEnd : Occasion::kPostMortem;
     for (NodeRecord& node : job.nodes) {
       if (std::exchange(node.unanswered, false))
-        node.silent_s = std::max(0.0, node.silent_s - kAnswerSeconds);
+        node.silent_s = std::max(0.0, node.silent_s - kStatusAnswerSeconds);
     }
   }
   return Diagnose(std::move(job));

@@ -15,8 +15,6 @@
 namespace mpiwatch {
 namespace {
 
-bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
-
 std::string FindOnPath(const std::string& command) {
   const char* path = getenv("PATH");
   for (const absl::string_view folder :

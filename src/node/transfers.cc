@@ -15,7 +15,7 @@ constexpr size_t kMostStuck = 256;
 // counts.
 constexpr uint64_t kFabricDiscount = 1024;
 
-bool Waits(const std::unique_ptr<WatchedRank>& rank) {
+bool MayWaitForData(const std::unique_ptr<WatchedRank>& rank) {
   return rank->in_mpi() && !rank->ending() &&
          rank->MayBeTransferring(kInCallSeconds);
 }
@@ -41,7 +41,7 @@ void Transfers::Sample(std::span<const std::unique_ptr<WatchedRank>> ranks,
              rank->progress() == entry.second.progress;
     });
   });
-  if (std::ranges::none_of(ranks, Waits)) return;
+  if (std::ranges::none_of(ranks, MayWaitForData)) return;
   absl::flat_hash_map<uint64_t, TcpConnection> connections;
   for (TcpConnection& connection :
        ReadTcpConnections().value_or(std::vector<TcpConnection>())) {
@@ -49,7 +49,7 @@ void Transfers::Sample(std::span<const std::unique_ptr<WatchedRank>> ranks,
   }
   const uint64_t fabric_bytes = ReadFabricBytes() / kFabricDiscount;
   for (const auto& rank : ranks) {
-    if (!Waits(rank)) continue;
+    if (!MayWaitForData(rank)) continue;
     const pid_t pid = rank->slot().pid;
     uint64_t bytes =
         fabric_bytes +

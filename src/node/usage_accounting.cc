@@ -11,8 +11,6 @@ namespace {
 // Demand must exceed supply by this many CPUs: the progress threads of an MPI
 // library add a little to every rank.
 constexpr double kLeastExcessCpus = 0.25;
-// A thread is busy if it runs, or wants to, for this share of the time.
-constexpr double kBusyShare = 0.25;
 // From this share of the time on, it is worth looking for who takes a CPU.
 constexpr double kSuspectShare = 0.03;
 

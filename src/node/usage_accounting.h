@@ -14,6 +14,9 @@
 
 namespace mpiwatch {
 
+// A thread is busy if it runs, or wants to, for this share of the time.
+inline constexpr double kBusyShare = 0.25;
+
 struct ThreadInterval {
   int rank = 0;
   CpuList cpus;

@@ -9,7 +9,6 @@ namespace mpiwatch {
 namespace {
 
 constexpr double kAwakeShare = 0.005;
-constexpr double kBusyShare = 0.25;
 constexpr double kSmoothingSeconds = 2;
 // At a few milliseconds each, fewer cannot cost much.
 constexpr double kManyFaultsPerSecond = 10;

@@ -59,6 +59,8 @@ absl::StatusOr<std::string> ReadFile(const std::string& path,
   }
 }
 
+bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
 std::string ReadLink(const std::string& path) {
   std::array<char, PATH_MAX> target;
   const ssize_t size = readlink(path.c_str(), target.data(), target.size());

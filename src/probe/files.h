@@ -17,6 +17,8 @@ namespace mpiwatch {
 absl::StatusOr<std::string> ReadFile(const std::string& path,
                                      size_t most_bytes = size_t{16} << 20);
 
+bool Exists(const std::string& path);
+
 // The target of a symbolic link, or empty.
 std::string ReadLink(const std::string& path);
 

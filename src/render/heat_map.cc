@@ -21,7 +21,7 @@ constexpr int kColumnsPerLabel = 4;
 // A share of the time in each column, where it was measured.
 using Shares = std::array<std::optional<double>, kMostWindows>;
 
-struct Row {
+struct HeatRow {
   std::string name;
   bool blamed = false;
   Shares shares;
@@ -47,12 +47,12 @@ Shares Resample(const NodeUsage& usage, double width, Function seconds_of) {
   return shares;
 }
 
-Shares Mean(std::span<const Row> rows) {
+Shares Mean(std::span<const HeatRow> rows) {
   Shares mean;
   for (size_t i = 0; i < mean.size(); ++i) {
     double sum = 0;
     int count = 0;
-    for (const Row& row : rows) {
+    for (const HeatRow& row : rows) {
       sum += row.shares[i].value_or(0);
       count += row.shares[i].has_value();
     }
@@ -61,7 +61,7 @@ Shares Mean(std::span<const Row> rows) {
   return mean;
 }
 
-std::string FormatRow(const Row& row, int columns) {
+std::string FormatRow(const HeatRow& row, int columns) {
   constexpr std::array kLevels = {0.05, 0.15, 0.3, 0.5, 0.75};
   std::string html = absl::StrCat(row.blamed ? "<tr class=blamed>" : "<tr>",
                                   Element("th scope=row", row.name));
@@ -81,9 +81,9 @@ std::string FormatRow(const Row& row, int columns) {
 }
 
 // Leaves the blamed and the outliers, and one row for all the rest.
-void FoldOrdinaryRows(std::vector<Row>& rows) {
+void FoldOrdinaryRows(std::vector<HeatRow>& rows) {
   if (rows.size() <= kMostNodeRows) return;
-  std::ranges::stable_sort(rows, std::greater(), [](const Row& row) {
+  std::ranges::stable_sort(rows, std::greater(), [](const HeatRow& row) {
     return std::pair(row.blamed, row.Peak());
   });
   const double usual = rows[rows.size() / 2].Peak();
@@ -92,20 +92,20 @@ void FoldOrdinaryRows(std::vector<Row>& rows) {
          (rows[kept].blamed || rows[kept].Peak() > usual + kNotableShare)) {
     ++kept;
   }
-  const std::span<const Row> rest = std::span(rows).subspan(kept);
-  Row mean = {.name = "mean of " +
-                      Count(std::ssize(rest), kept > 0 ? "other node" : "node"),
-              .shares = Mean(rest)};
+  const std::span<const HeatRow> rest = std::span(rows).subspan(kept);
+  HeatRow mean = {.name = "mean of " + Count(std::ssize(rest),
+                                             kept > 0 ? "other node" : "node"),
+                  .shares = Mean(rest)};
   rows.resize(kept);
   rows.push_back(std::move(mean));
 }
 
 // One row for each node, in the job's order.
 template <typename Function>
-std::vector<Row> RowsOf(const Report& report, double width,
-                        Function seconds_of) {
+std::vector<HeatRow> RowsOf(const Report& report, double width,
+                            Function seconds_of) {
   const Culprits culprits(report);
-  std::vector<Row> rows;
+  std::vector<HeatRow> rows;
   rows.reserve(report.job.nodes.size());
   for (const NodeRecord& node : report.job.nodes) {
     rows.push_back({node.name, culprits.HasNode(node.name),
@@ -115,7 +115,8 @@ std::vector<Row> RowsOf(const Report& report, double width,
 }
 
 // Empty if nothing was measured. `footer` is set apart below the nodes.
-std::string FormatMap(std::vector<Row> rows, double width, const Row* footer) {
+std::string FormatMap(std::vector<HeatRow> rows, double width,
+                      const HeatRow* footer) {
   const Shares mean = Mean(rows);
   int columns = kMostWindows;
   while (columns > 0 && !mean[columns - 1]) --columns;
@@ -129,21 +130,21 @@ std::string FormatMap(std::vector<Row> rows, double width, const Row* footer) {
                     Duration(column * width));
   }
   html += "</tr></thead><tbody>";
-  for (const Row& row : rows) html += FormatRow(row, columns);
+  for (const HeatRow& row : rows) html += FormatRow(row, columns);
   if (footer) html += "</tbody><tbody>" + FormatRow(*footer, columns);
   return html + "</tbody></table></div>";
 }
 
 std::string WaitMap(const Report& report, double width) {
-  const Row in_mpi = {
+  const HeatRow in_mpi = {
       .name = "all ranks: in MPI",
       .shares = Mean(RowsOf(report, width, [](const Window& window) {
         return window.mean_wait_s;
       }))};
   if (in_mpi.Peak() == 0) return "";
-  std::vector<Row> rows = RowsOf(
+  std::vector<HeatRow> rows = RowsOf(
       report, width, [](const Window& window) { return window.least_wait_s; });
-  for (Row& row : rows) {
+  for (HeatRow& row : rows) {
     for (size_t i = 0; i < row.shares.size(); ++i) {
       std::optional<double>& share = row.shares[i];
       if (share) share = std::max(0.0, in_mpi.shares[i].value_or(0) - *share);
@@ -157,13 +158,13 @@ std::string WaitMap(const Report& report, double width) {
 }
 
 std::string DelayMap(const Report& report, double width) {
-  std::vector<Row> rows = RowsOf(report, width, [](const Window& window) {
+  std::vector<HeatRow> rows = RowsOf(report, width, [](const Window& window) {
     double seconds = 0;
     for (const auto cause : kDelayCauses) seconds += window.delays.*cause;
     return seconds;
   });
   if (std::ranges::none_of(
-          rows, [](const Row& row) { return row.Peak() >= kNotableShare; }))
+          rows, [](const HeatRow& row) { return row.Peak() >= kNotableShare; }))
     return "";
   return Section("delays", "Who was held up, and when",
                  "The percentage of the time in which the node's ranks had to "

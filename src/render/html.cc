@@ -15,11 +15,11 @@
 namespace mpiwatch {
 namespace {
 
-constexpr size_t kMostRows = 100;
+constexpr size_t kMostPageRows = 100;
 constexpr size_t kMostBindingRows = 16;
-constexpr size_t kMostStacks = 60;
-constexpr size_t kMostFindings = 40;
-constexpr size_t kMostEvidence = 40;
+constexpr size_t kMostPageStacks = 60;
+constexpr size_t kMostPageFindings = 40;
+constexpr size_t kMostPageEvidence = 40;
 
 std::string Paragraphs(const std::string& text) {
   std::string html;
@@ -64,7 +64,7 @@ std::string FormatFinding(const Finding& finding) {
   }
   if (!finding.evidence.empty()) {
     html += "<dt>Evidence</dt><dd><ul>";
-    const size_t shown = std::min(finding.evidence.size(), kMostEvidence);
+    const size_t shown = std::min(finding.evidence.size(), kMostPageEvidence);
     for (size_t i = 0; i < shown; ++i) {
       html += "<li>" + Paragraphs(finding.evidence[i]) + "</li>";
     }
@@ -93,7 +93,7 @@ std::string FormatHeader(const Report& report) {
 
 std::string FurtherFindings(const Report& report) {
   const bool problem = HasProblem(report);
-  const size_t shown = std::min(report.findings.size(), kMostFindings);
+  const size_t shown = std::min(report.findings.size(), kMostPageFindings);
   std::string html;
   for (size_t i = problem ? 1 : 0; i < shown; ++i) {
     html += FormatFinding(report.findings[i]);
@@ -149,7 +149,7 @@ std::string FormatBranches(const std::vector<Branch>& branches) {
 }
 
 std::string StackSection(const Report& report) {
-  const StackTree tree = MergeStacks(report, kMostStacks);
+  const StackTree tree = MergeStacks(report, kMostPageStacks);
   if (tree.roots.empty()) return "";
   return Section("stacks", "Merged stacks",
                  "Where the ranks are, outermost call first.",
@@ -159,7 +159,8 @@ std::string StackSection(const Report& report) {
 
 std::string ClosingSections(const JobView& job) {
   std::string gaps;
-  for (const std::string& gap : Gaps(job, kMostRows)) gaps += Element("p", gap);
+  for (const std::string& gap : Gaps(job, kMostPageRows))
+    gaps += Element("p", gap);
   std::string facts;
   for (const auto& [name, value] : JobFacts(job)) {
     facts += Element("dt", name) + Element("dd", value);
@@ -180,17 +181,18 @@ std::string RenderHtml(const Report& report) {
       Element("title", "mpiwatch: " + report.verdict), "\n<style>", kPageStyle,
       "</style></head>\n<body>", FormatHeader(report), "<main>",
       FurtherFindings(report),
-      Section(
-          "waits", "Who waits for whom",
-          "An arrow points at the ranks that are waited for.",
-          WaitPicture(report) + FormatRowsAsHtml(WaitTable(report, kMostRows))),
+      Section("waits", "Who waits for whom",
+              "An arrow points at the ranks that are waited for.",
+              WaitPicture(report) +
+                  FormatRowsAsHtml(WaitTable(report, kMostPageRows))),
       HeatMaps(report), StackSection(report),
-      TableSection("nodes", NodeTable(report, kMostRows)), BindingMap(report),
+      TableSection("nodes", NodeTable(report, kMostPageRows)),
+      BindingMap(report),
       TableSection("binding", BindingTable(report, kMostBindingRows)),
       TableSection("balance", ImbalanceTable(report, kMostBindingRows)),
-      TableSection("calls", CallTable(job, kMostRows)),
-      TableSection("sites", SiteTable(job, kMostRows)),
-      TableSection("regions", RegionTable(job, kMostRows)),
+      TableSection("calls", CallTable(job, kMostPageRows)),
+      TableSection("sites", SiteTable(job, kMostPageRows)),
+      TableSection("regions", RegionTable(job, kMostPageRows)),
       ClosingSections(job),
       "</main><footer class=hint>Written by mpiwatch " MPIWATCH_VERSION_TEXT
       ". All figures are in report.json.</footer>\n<script>",
