@@ -123,6 +123,7 @@ bool AddWhatBlocks(const Roster& roster, const std::vector<int>& ranks,
     } else if (thread != nullptr && thread->blocked && !thread->busy &&
                thread->blocked->kind == BlockKind::kNetwork) {
       by_state[Describe(*thread->blocked)].push_back(rank);
+      network |= thread->blocked->operation == "connect";
     }
   }
   for (const NodeRecord& node : roster.job().nodes) {

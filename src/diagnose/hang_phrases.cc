@@ -149,8 +149,9 @@ std::string Describe(const Blocked& blocked) {
       return "waits for a command that it started";
     case BlockKind::kNetwork:
       return absl::StrCat("is blocked in ", blocked.operation,
-                          " on a network connection",
-                          blocked.path.empty() ? "" : " to ", blocked.path);
+                          blocked.path.empty() ? " on a socket"
+                                               : " on a network connection to ",
+                          blocked.path);
     case BlockKind::kPipe:
       return absl::StrCat("is blocked in ", blocked.operation, " on a pipe",
                           blocked.path.starts_with('/')

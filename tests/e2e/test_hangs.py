@@ -79,6 +79,26 @@ def test_abort_ends_a_launcher_that_lingers(hangs):
     assert job.report("hung")["findings"][0]["ranks"] == [2]
 
 
+def test_start_that_gets_no_answer(mpi, start, library):
+    stalled = mpi.build("e2e/programs/unanswered_start.c", "-shared", "-fPIC")
+    job = start(*mpi.launcher(2), "env", f"LD_PRELOAD={library}:{stalled}", mpi.build("e2e/programs/hangs.c", "-O0"),
+                "task_farm", MPIWATCH_TIMEOUT=1)
+    assert_first_finding(job.report("hung"), "startup-stall", [], ["127.0.0.1", "cannot reach"])
+
+
+def test_rank_that_never_starts(mpi, mpirun):
+    job = mpirun(2, mpi.build("e2e/programs/hangs.c", "-O0"), "task_farm", ":", "-n", 1, "sleep", 60,
+                 MPIWATCH_TIMEOUT=1)
+    assert_first_finding(job.report("hung"), "launch-stall", [2], ["MPI_Init"])
+
+
+def test_wait_for_an_unwatched_rank_blames_nobody(mpi, start, library):
+    program = [mpi.build("e2e/programs/hangs.c", "-O0"), "task_farm"]
+    job = start(*mpi.launcher(2), "env", f"LD_PRELOAD={library}", *program, ":", "-n", 2, *program, MPIWATCH_TIMEOUT=1)
+    assert job.until(lambda: "cause is unknown" in job.stderr), job.stderr
+    assert_first_finding(job.report("running"), "unknown", [], ["We do not watch 2 ranks"])
+
+
 def test_serial_phase_is_reported_and_withdrawn(hangs):
     job = hangs("serial_phase", MPIWATCH_ON_HANG="abort").succeeds()
     finding = job.report("completed")["findings"][0]
