@@ -23,6 +23,16 @@ bool HasLeft(const RankRecord& rank) {
           rank.ending->code == 0);
 }
 
+// An operation is timed from a sample, so later than the standstill that it
+// causes. Once it has lasted half the timeout, the verdict waits for it.
+bool IsHeldByFile(const Member& member, const ThreadState& thread,
+                  double timeout_s) {
+  const double seconds = thread.blocked->seconds;
+  return seconds >= Nearly(timeout_s) ||
+         (seconds >= timeout_s / 2 && member.seconds >= Nearly(timeout_s) &&
+          (!member.standstill->waiting || thread.wait));
+}
+
 Member Judge(const NodeRecord& node, const RankRecord& rank,
              double job_timeout_s) {
   Member member = {&node, &rank, rank.standstill ? &*rank.standstill : nullptr,
@@ -41,7 +51,7 @@ Member Judge(const NodeRecord& node, const RankRecord& rank,
     member.stance = Stance::kStopped;
     member.seconds += rank.stopped_s;
   } else if (rank.timeout_s >= 0 && on_file != nullptr &&
-             on_file->blocked->seconds >= Nearly(timeout_s)) {
+             IsHeldByFile(member, *on_file, timeout_s)) {
     member.stance = Stance::kOnFile;
     member.seconds = on_file->blocked->seconds;
   } else if (!node.tasks && HasLeft(rank)) {

@@ -15,6 +15,8 @@ namespace {
 
 // Sampling takes at most this share of one CPU.
 constexpr double kSamplingShare = 0.002;
+// For the few seconds in which a verdict will rest on what threads do now.
+constexpr double kSamplingShareNearTimeout = 0.04;
 
 bool IsRunning(const std::unique_ptr<WatchedRank>& rank) {
   return rank->phase() == Phase::kRunning && !rank->ending();
@@ -88,8 +90,9 @@ NodeWatch::Changes NodeWatch::Observe(double seconds, bool suspended,
   const auto running = std::ranges::count_if(ranks_, IsRunning);
   const bool all_turned = running != running_at_sample_ &&
                           (running == 0 || running == std::ssize(ranks_));
-  if (unsampled_s_ >= std::max(usual_s, sample_cost_s_ / kSamplingShare) ||
-      all_turned)
+  const double share =
+      NearTimeout(pace.timeout_s) ? kSamplingShareNearTimeout : kSamplingShare;
+  if (unsampled_s_ >= std::max(usual_s, sample_cost_s_ / share) || all_turned)
     Sample(suspended_since_sample_);
 
   const double threshold_s = pace.Standstill(longest_still_s);
@@ -154,7 +157,7 @@ bool NodeWatch::NearTimeout(double timeout_s) const {
     const double limit_s =
         rank->TimeoutSeconds() > 0 ? rank->TimeoutSeconds() : timeout_s;
     const auto near = [&](double seconds) {
-      return seconds > std::max(limit_s - 5, limit_s / 2) &&
+      return seconds > std::max(limit_s - 5, limit_s / 4) &&
              seconds < limit_s + 3;
     };
     return !rank->ending() &&

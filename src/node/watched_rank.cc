@@ -96,10 +96,16 @@ bool WatchedRank::ObserveProgress(double seconds) {
       std::exchange(epochs_, epochs) == epochs ? in_call_s_ + seconds : 0;
   if (in_call_s_ == 0) transferred_bytes_.reset();
   if (slot_->api.progressed.Replace(true, false)) transfers_ += 2;
+  const bool polls = std::exchange(failed_polls_, failed_polls) != failed_polls;
+  // The first failed poll begins a wait, as entering a call does. The time that
+  // the rank computed before it is no part of that wait.
+  if (epochs + transfers_ != progress_) {
+    has_polled_ = false;
+  } else if (polls && !std::exchange(has_polled_, true)) {
+    transfers_ += 2;
+  }
   const uint64_t progress = epochs + transfers_;
-  const bool was_in_mpi = std::exchange(
-      in_mpi_,
-      in_call || std::exchange(failed_polls_, failed_polls) != failed_polls);
+  const bool was_in_mpi = std::exchange(in_mpi_, in_call || polls);
   if (std::exchange(progress_, progress) == progress) {
     (stopped_ ? stopped_s_ : still_s_) += seconds;
     return false;

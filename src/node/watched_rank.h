@@ -112,6 +112,7 @@ class WatchedRank {
   double finalized_at_ = 0;
   uint64_t progress_ = 0;
   uint64_t failed_polls_ = 0;
+  bool has_polled_ = false;  // Since its last progress.
   uint64_t epochs_ = 0;
   double in_call_s_ = 0;
   bool usage_closed_ = false;

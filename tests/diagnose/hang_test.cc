@@ -55,6 +55,15 @@ TEST(HangTest, ARootMustHaveStoodStillAsLongAsTheTimeout) {
   EXPECT_EQ(Gist(job.Judge()), "hung: rank-stuck 3");
 }
 
+TEST(HangTest, ABlockThatWasSeenLateIsNoStuckRank) {
+  StillJob job = InBarrierWithout({3});
+  job.BlocksOn(3, BlockKind::kFile, StillJob::kTimeout - 15);
+  job[3].still_s = StillJob::kTimeout;
+  EXPECT_EQ(Gist(job.Judge()), "running:");
+  job.BlocksOn(3, BlockKind::kFile, StillJob::kTimeout);
+  EXPECT_EQ(Gist(job.Judge()), "hung: io-stall 3");
+}
+
 TEST(HangTest, APhaseMaySetOrPauseItsTimeout) {
   for (const double timeout_s : {-1.0, 3600.0}) {
     StillJob job = InBarrierWithout({3});

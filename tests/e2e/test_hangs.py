@@ -66,6 +66,12 @@ def test_no_hang(hangs, shape):
     assert "HUNG" not in job.stderr
 
 
+@pytest.mark.parametrize("mpi", ["openmpi"], indirect=True)
+def test_work_before_the_first_poll_is_no_part_of_the_wait(hangs):
+    job = hangs("short_poll_after_long_work", MPIWATCH_TIMEOUT=5.5).succeeds()
+    assert "HUNG" not in job.stderr
+
+
 def test_a_cycle_beside_busy_threads_is_not_aborted(hangs):
     hangs("sending_threads", MPIWATCH_ON_HANG="abort").succeeds().report("completed")
 

@@ -210,6 +210,17 @@ static void late_polling(void) {
     MPI_Test(&request, &done, MPI_STATUS_IGNORE);
 }
 
+// Work and wait together pass a timeout of 5.5 s, and the wait alone does not.
+static void short_poll_after_long_work(void) {
+  MPI_Request request;
+  MPI_Irecv(&value, 1, MPI_INT, kCulprit, 0, MPI_COMM_WORLD, &request);
+  sleep(rank == kCulprit ? 9 : 5);
+  for (int to = 0; rank == kCulprit && to < size; ++to)
+    MPI_Send(&rank, 1, MPI_INT, to, 0, MPI_COMM_WORLD);
+  for (int done = 0; !done; usleep(1000))
+    MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+}
+
 // The first message has arrived before its receive is cancelled.
 static void late_cancel(void) {
   MPI_Request request;
@@ -303,6 +314,7 @@ static const struct {
                SHAPE(sending_threads),
                SHAPE(idle_listener_threads),
                SHAPE(late_polling),
+               SHAPE(short_poll_after_long_work),
                SHAPE(late_cancel),
                SHAPE(shared_handles),
                SHAPE(jumping_handler),
