@@ -17,13 +17,33 @@ bool AnyPastTimeout(const Roster& roster, const std::vector<int>& ranks) {
       ranks, [&](int rank) { return roster[rank].past_timeout; });
 }
 
+// When the last wait that has passed the timeout was still seen to go on.
+double LastSeenWaiting(const Roster& roster, const std::vector<int>& waiters) {
+  double last_s = -1;
+  for (const int rank : waiters) {
+    if (roster[rank].past_timeout)
+      last_s = std::max(last_s, roster[rank].node->elapsed_s);
+  }
+  return last_s;
+}
+
+// A rank may have ended a long wait just before it left. The waiters then need
+// a moment to get on, and their records may be older than its own.
+double WhenMissed(const Roster& roster, const Member& member) {
+  const RankRecord& rank = *member.record;
+  return (rank.ending ? rank.ending->at_s
+                      : std::max(0.0, member.node->elapsed_s - rank.still_s)) +
+         std::min(roster.job().timeout_s / 2, 2.0);
+}
+
 // Somebody has waited for the whole timeout, and a root has stood for as long.
 bool IsDue(const Roster& roster, const Roots& roots) {
   const bool waited = AnyPastTimeout(roster, roots.waiters);
+  const double waited_until_s = LastSeenWaiting(roster, roots.waiters);
   for (const int rank : roots.culprits) {
     const Member& member = roster[rank];
     if (member.stance == Stance::kLeft
-            ? waited
+            ? waited_until_s >= WhenMissed(roster, member)
             : member.past_timeout &&
                   (waited || member.stance == Stance::kOnFile))
       return true;

@@ -92,7 +92,8 @@ std::vector<Frame> Namer::NameStack(const RawStack& stack) {
 
 std::shared_ptr<const NamedFrames> Namer::Name(RawStack stack) {
   std::vector<Frame> rough;
-  if (!stack.call.empty()) rough.push_back(CallFrame(stack.call));
+  if (stack.in_call && !stack.call.empty())
+    rough.push_back(CallFrame(stack.call));
   const uintptr_t pc =
       stack.wrapped.pc != 0 ? stack.wrapped.pc : stack.interrupted.pc;
   if (pc != 0) rough.push_back(UnnamedFrame(stack.code->Find(pc)));

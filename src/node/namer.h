@@ -28,6 +28,7 @@ struct RawStack {
   bool from_call = false;
   std::shared_ptr<const CodeMap> code;
   std::vector<Frame> python;
+  bool in_call = true;  // Otherwise `call` may be only the last that it made.
 };
 
 // Frames that are a rough first answer until the namer has found better.
@@ -35,6 +36,7 @@ class NamedFrames {
  public:
   explicit NamedFrames(std::vector<Frame> rough) : rough_(std::move(rough)) {}
   const std::vector<Frame>& frames() const { return ready_ ? named_ : rough_; }
+  bool ready() const { return ready_; }
 
  private:
   friend class Namer;

@@ -79,7 +79,7 @@ class Reduction {
       rank.standstill = snapshot->standstill;
       for (size_t i = 0; i < snapshot->threads.size(); ++i) {
         ThreadState& thread = rank.standstill->threads[i];
-        thread.stack = StackIndex(snapshot->threads[i].stack);
+        thread.stack = StackIndex(snapshot->threads[i].BestStack());
         if (thread.wait) thread.wait->site = WaitSiteIndex(watched, thread);
         if (!thread.blocked) continue;
         thread.blocked->seconds = watched.BlockSeconds(snapshot->threads[i]);

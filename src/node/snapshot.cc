@@ -130,6 +130,7 @@ void AddInspected(const slot::Rank& rank, const slot::Inspection& inspection,
           ? code
           : std::make_shared<CodeMap>(CodeMap::Read(inspected.pid))};
   stack.python = ParsePythonFrames(slot::View(inspected.python));
+  stack.in_call = recorded != nullptr && recorded->frame != 0;
   // Python has ended when mpi4py finalizes. The traceback says where it was.
   if (inspected.tid == rank.main_thread && stack.python.empty() &&
       rank.uncaught[0] != '\0')

@@ -22,6 +22,13 @@ struct Snapshot {
     uint64_t switches = 0;  // Its block lasts as long as this does not change.
     pid_t lock_holder = 0;
     std::shared_ptr<const NamedFrames> stack;
+    // From an earlier look at the same standstill.
+    std::shared_ptr<const NamedFrames> earlier_stack;
+
+    // Naming takes a while, and a fresh look must not cost us the names.
+    const std::shared_ptr<const NamedFrames>& BestStack() const {
+      return stack && !stack->ready() && earlier_stack ? earlier_stack : stack;
+    }
   };
 
   Standstill standstill;

@@ -27,6 +27,18 @@ bool Spins(const ThreadClock& before, const ThreadClock& now) {
          cpu_s < polls * kMostCpuForAPollSeconds;
 }
 
+// On a crowded node, a thread that sleeps between polls queues after each sleep
+// and so seems busy. A sleep and a poll take tens of microseconds of CPU.
+bool Naps(const ThreadClock& before, const ThreadClock& now) {
+  constexpr double kMostCpuForANapSeconds = 200e-6;
+  if (!before.times.sleeps || !now.times.sleeps ||
+      now.failed_polls == before.failed_polls)
+    return false;
+  const auto naps =
+      static_cast<double>(*now.times.sleeps - *before.times.sleeps);
+  return now.times.cpu_s - before.times.cpu_s < naps * kMostCpuForANapSeconds;
+}
+
 }  // namespace
 
 double WaitSeconds(const slot::Thread& thread) {
@@ -70,7 +82,7 @@ void ThreadClocks::Sample(const std::vector<ThreadTimes>& threads,
                              ? 0
                              : before.since_poll_s + seconds;
     clock.waits_by_polling =
-        clock.busy ? Spins(before, clock)
+        clock.busy ? Spins(before, clock) || Naps(before, clock)
                    : clock.since_poll_s < std::max(1.0, still_s / 2);
     clock.same_polling_s = clock.waits_by_polling == before.waits_by_polling
                                ? before.same_polling_s + seconds

@@ -141,6 +141,10 @@ RankReading WatchedRank::Sample(double seconds) {
   }
   if (ending_) return reading;
 
+  for (ThreadTimes& times : reading.threads) {
+    if (still_s_ > 0 && clocks_.Of(times.tid).since_poll_s == 0)
+      times.sleeps = ReadThreadSleeps(times.pid, times.tid);
+  }
   clocks_.Sample(reading.threads, *slot_, seconds, still_s_);
   if (!slot_->task && (clocks_.Of(pid).asleep_s > 0 || stopped_)) {
     const ProcessStat stat = ReadProcessStat(pid).value_or(ProcessStat{});
@@ -253,7 +257,15 @@ WatchedRank::Inspected WatchedRank::FinishInspection(
 }
 
 void WatchedRank::KeepSnapshot(const slot::Inspection* inspection) {
-  snapshot_ = TakeSnapshot(*slot_, inspection, clocks_, code_, namer_);
+  Snapshot fresh = TakeSnapshot(*slot_, inspection, clocks_, code_, namer_);
+  for (size_t i = 0; snapshot_ && !slot_->task && i < snapshot_->threads.size();
+       ++i) {
+    const Snapshot::Thread& earlier = snapshot_->threads[i];
+    const auto same =
+        std::ranges::find(fresh.threads, earlier.tid, &Snapshot::Thread::tid);
+    if (same != fresh.threads.end()) same->earlier_stack = earlier.BestStack();
+  }
+  snapshot_ = std::move(fresh);
   since_inspection_s_ = 0;
 }
 

@@ -33,6 +33,7 @@ struct ThreadTimes {
   double cpu_s = 0;
   std::optional<double> run_queue_s;  // Some kernels do not count it.
   uint64_t switches = 0;  // Stands still while the thread does not wake.
+  std::optional<uint64_t> sleeps;  // Read apart, with ReadThreadSleeps.
 };
 // Null also where the kernel keeps no such counts and prints zeros.
 std::optional<ThreadTimes> ParseSchedStat(absl::string_view text);
@@ -56,6 +57,9 @@ std::optional<uint64_t> ReadIoBytes(pid_t pid);
 
 // The kernel function in which a thread sleeps.
 std::string ReadWaitChannel(pid_t pid, pid_t tid);
+
+// How often it has given up its CPU to wait. sched_yield does not count.
+std::optional<uint64_t> ReadThreadSleeps(pid_t pid, pid_t tid);
 
 bool ThreadBlocksSignal(pid_t pid, pid_t tid, int signal_number);
 

@@ -64,6 +64,15 @@ TEST(HangTest, ABlockThatWasSeenLateIsNoStuckRank) {
   EXPECT_EQ(Gist(job.Judge()), "hung: io-stall 3");
 }
 
+TEST(HangTest, ARankThatHasJustLeftMayHaveEndedTheWait) {
+  StillJob job = InBarrierWithout({3});
+  job[3].phase = Phase::kInFinalize;
+  EXPECT_EQ(Gist(job.Judge()), "running:");
+  for (NodeRecord& node : job.nodes) node.elapsed_s += 5;
+  job[3].still_s = 5;
+  EXPECT_EQ(Gist(job.Judge()), "hung: rank-left 3");
+}
+
 TEST(HangTest, APhaseMaySetOrPauseItsTimeout) {
   for (const double timeout_s : {-1.0, 3600.0}) {
     StillJob job = InBarrierWithout({3});
@@ -447,6 +456,7 @@ TEST(HangPropertyTest, NamesExactlyThePlantedCulpritOrNobody) {
         break;
       case 4:
         job[root].phase = Phase::kFinalized;
+        job[root].still_s = StillJob::kLong;
         expected.insert(0, "hung: rank-left");
         break;
       case 5:
