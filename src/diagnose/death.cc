@@ -1,6 +1,7 @@
 #include "diagnose/death.h"
 
 #include <algorithm>
+#include <cmath>
 #include <csignal>
 
 #include "absl/strings/str_cat.h"
@@ -216,7 +217,7 @@ Finding ExplainDeath(const Roster& roster, const std::vector<int>& failed) {
         &finding.summary,
         close_call
             ? " It was probably the first to fail: the others ended within " +
-                  Duration(lead_s) + "."
+                  Duration(std::abs(lead_s)) + "."
             : " The others ended after that.");
   }
   return finding;

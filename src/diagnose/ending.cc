@@ -31,6 +31,11 @@ bool EndedWell(const RankRecord& rank) {
          rank.ending->code == 0;
 }
 
+// Open MPI's status tells of the first death, not of those that it then causes.
+bool BeganWithSigkill(const Launch& launch) {
+  return launch.launcher == "openmpi" && launch.exit_status == 128 + SIGKILL;
+}
+
 // The ranks that ended badly, earliest first. Clocks of nodes differ by far
 // less than a launcher takes to kill the rest, wherever they are kept in step.
 std::vector<int> OrderFailures(const Roster& roster) {
@@ -56,6 +61,12 @@ std::vector<int> OrderFailures(const Roster& roster) {
   std::ranges::sort(failed, {}, [&](int rank) {
     return std::pair(roster[rank].record->ending->unix_time, rank);
   });
+  // A rank notes a signal at once, while a SIGKILL is noticed some time after.
+  const auto kind = [&](int rank) { return roster[rank].record->ending->kind; };
+  const auto killed = std::ranges::find(failed, EndKind::kVanished, kind);
+  if (BeganWithSigkill(roster.job().launch) && killed != failed.end() &&
+      kind(failed[0]) == EndKind::kSignal)
+    std::rotate(failed.begin(), killed, killed + 1);
   return failed;
 }
 
@@ -109,9 +120,10 @@ bool KilledWithTheRest(const Roster& roster, const std::vector<int>& failed) {
            ending.unix_time - first.unix_time < kTogetherSeconds;
   });
   if (2 * alike <= job.watched_ranks) return false;
+  if (first.kind == EndKind::kSignal) return true;
   // Hydra sends SIGKILL with no SIGTERM before it only when a rank has died.
-  return first.kind == EndKind::kSignal || job.launch.launcher != "hydra" ||
-         !job.launch.exit_status;
+  return !(job.launch.launcher == "hydra" && job.launch.exit_status) &&
+         !BeganWithSigkill(job.launch);
 }
 
 bool Completed(const JobView& job) {

@@ -21,6 +21,7 @@ constexpr double kAnswerSeconds = 2.5;
 constexpr double kEndSeconds = 3;
 // Tasks end when they like, so one that is done does not wait for the rest.
 constexpr double kTaskEndSeconds = 0.2;
+constexpr double kLastReportSeconds = 1;
 constexpr double kStandBySeconds = 15;
 
 std::string FindingKey(const Finding& finding) {
@@ -312,8 +313,15 @@ void Reporter::FinishForLauncher(std::optional<int> exit_status) {
   TakeUp();
   records_.Refresh(0);
   // Helpers outlive their ranks by a moment, unless they are killed with them.
-  if (!records_.AwaitEnd(kTaskEndSeconds) || !records_.AllDone())
+  if (!records_.AwaitEnd(kTaskEndSeconds) || !records_.AllDone()) {
     records_.Ask(Request::kStacks, kAnswerSeconds).IgnoreError();
+  } else {
+    // A node is about to write its last report, which must not replace ours.
+    for (const double deadline = Now() + kLastReportSeconds;
+         !directory_.IsFinal() && Now() < deadline;)
+      absl::SleepFor(absl::Milliseconds(10));
+    if (!directory_.HasRecords()) return;
+  }
   records_.launch().ended = true;
   records_.launch().exit_status = exit_status;
   PublishFinal();

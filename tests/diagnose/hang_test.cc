@@ -262,6 +262,19 @@ TEST(EndingTest, OneVanishedRankIsACrashAndAllAtOnceIsAKill) {
               HasSubstr("limit on this node is 4 GiB"));
 }
 
+TEST(EndingTest, OpenMpisStatusTellsADeathFromACancellation) {
+  StillJob job(4, 2);
+  for (int rank = 0; rank < 4; ++rank)
+    job.Ends(rank, EndKind::kVanished, SIGKILL, rank == 2 ? 1000 : 1000.01);
+  job.launch = {.launcher = "openmpi"};
+  job.launch.exit_status = 1;
+  EXPECT_EQ(Gist(job.Judge(Occasion::kEnd)), "terminated:");
+  job.launch.exit_status = 137;
+  EXPECT_EQ(Gist(job.Judge(Occasion::kEnd)), "crashed: rank-died 2");
+  job.Ends(0, EndKind::kSignal, SIGTERM, 999.999);
+  EXPECT_EQ(Gist(job.Judge(Occasion::kEnd)), "crashed: rank-died 2");
+}
+
 TEST(EndingTest, ACrashOnANodeThatDiffersSaysSo) {
   StillJob job(3, 1);
   for (NodeRecord& node : job.nodes)

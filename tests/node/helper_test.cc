@@ -4,7 +4,9 @@
 
 #include <filesystem>
 #include <fstream>
+#include <thread>
 
+#include "absl/time/clock.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "model/json.h"
@@ -13,6 +15,7 @@
 #include "node/election.h"
 #include "node/query.h"
 #include "node/record_reader.h"
+#include "node/reporter.h"
 #include "node/settings.h"
 #include "node/start_failure.h"
 #include "probe/files.h"
@@ -140,6 +143,23 @@ TEST_F(DirectoryTest, SilenceIsCountedOnTheReadersClock) {
   const JobView job = reader.View(Occasion::kRoutine);
   EXPECT_EQ(job.nodes.at(0).silent_s, 0);
   EXPECT_EQ(job.nodes.at(1).silent_s, 4 + 3);
+}
+
+TEST_F(DirectoryTest, TheLauncherHasTheLastWord) {
+  NodeRecord record = {.name = "a", .key = "a", .job_size = 1};
+  record.ranks = {{.ending = Ending{.gone = true}}};
+  record.done = true;
+  ASSERT_TRUE(job_.WriteRecord("a", ToJson(record)).ok());
+  std::jthread slow_node([&] {
+    absl::SleepFor(absl::Milliseconds(100));
+    EXPECT_TRUE(job_.WriteReport({}).ok());
+    job_.MarkFinal();
+  });
+  Reporter(job_, {}, Election("launcher", kMonitorPriority, 0),
+           [](const std::string&) { return true; })
+      .FinishForLauncher(9);
+  slow_node.join();
+  EXPECT_EQ(job_.ReadReport().value().job.launch.exit_status, 9);
 }
 
 TEST_F(DirectoryTest, ADamagedRecordIsNamedAndTheRestAreUsed) {
