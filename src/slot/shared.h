@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <type_traits>
 
 namespace mpiwatch::slot {
 
@@ -43,9 +44,15 @@ class Shared {
  private:
   template <int kOrder>
   T Load() const {
-    T value;
-    __atomic_load(&value_, &value, kOrder);
-    return value;
+    if constexpr (std::is_same_v<T, bool>) {
+      // A stray write may have left any byte here, which no bool may hold.
+      return __atomic_load_n(reinterpret_cast<const unsigned char*>(&value_),
+                             kOrder) != 0;
+    } else {
+      T value;
+      __atomic_load(&value_, &value, kOrder);
+      return value;
+    }
   }
 
   T value_;
