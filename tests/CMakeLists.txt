@@ -50,8 +50,8 @@ function(mpiwatch_drills mpi)
     LABELS drills RUN_SERIAL ON SKIP_RETURN_CODE 77 TIMEOUT 900)
 endfunction()
 mpiwatch_drills(openmpi ordinary-user-with-a-moved-install cancelled-by-slurm lammps-frozen-node
-  first-node-frozen rank-stopped file-system-hung locked-before-init rank-killed reduced-over-mpi
-  report-directory-full)
+  first-node-frozen rank-stopped file-system-hung locked-before-init locked-inside-mpi-io
+  everything-killed rank-killed reduced-over-mpi report-directory-full)
 mpiwatch_drills(mpich frozen-node everybody-sends wrong-tag segmentation-fault)
 
 if(MPIWATCH_SANITIZE MATCHES fuzzer)

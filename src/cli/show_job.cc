@@ -21,9 +21,12 @@ void SaveIfNew(const Report& report, const std::string& directory) {
   const absl::StatusOr<ReportHead> saved =
       LoadReportHead(directory + "/report.json");
   const bool newer_format = absl::IsFailedPrecondition(saved.status());
-  // A job that still runs keeps its own report, which has fresher stacks.
-  const bool runs = report.job.occasion == Occasion::kQuery;
-  if (newer_format || (saved.ok() && runs) ||
+  // A job that seems to run keeps its own report, unless that lacks the news:
+  // for a minute after a job is killed outright, it still seems to run.
+  const bool keeps_own =
+      saved.ok() && report.job.occasion == Occasion::kQuery &&
+      (saved->outcome != Outcome::kRunning || !HasProblem(report));
+  if (newer_format || keeps_own ||
       (saved.ok() && saved->outcome == report.outcome &&
        saved->verdict == report.verdict)) {
     return;

@@ -51,9 +51,10 @@ void Transfers::Sample(std::span<const std::unique_ptr<WatchedRank>> ranks,
   for (const auto& rank : ranks) {
     if (!MayWaitForData(rank)) continue;
     const pid_t pid = rank->slot().pid;
-    uint64_t bytes =
-        fabric_bytes +
-        (InFileCall(rank->slot()) ? ReadIoBytes(pid).value_or(0) : 0);
+    uint64_t bytes = fabric_bytes;
+    // Our watcher's reads of /proc must not pass for the call's progress.
+    if (InFileCall(rank->slot()))
+      bytes += ReadIoBytes(pid, rank->slot().watcher).value_or(0);
     for (const uint64_t inode : ReadSocketInodes(pid)) {
       const auto found = connections.find(inode);
       if (found == connections.end()) continue;

@@ -151,12 +151,21 @@ std::vector<std::string> ReadDescriptorTargets(pid_t pid) {
   return targets;
 }
 
-std::optional<uint64_t> ReadIoBytes(pid_t pid) {
-  const std::string text = ReadText(ProcessPath(pid, "io"));
-  const std::optional<int64_t> read = FindNumber(text, "rchar");
-  const std::optional<int64_t> written = FindNumber(text, "wchar");
-  if (!read || !written) return std::nullopt;
-  return static_cast<uint64_t>(*read) + static_cast<uint64_t>(*written);
+std::optional<uint64_t> ReadIoBytes(pid_t pid, pid_t without_thread) {
+  const auto bytes_in = [](const std::string& path) -> std::optional<uint64_t> {
+    const std::string text = ReadText(path);
+    const std::optional<int64_t> read = FindNumber(text, "rchar");
+    const std::optional<int64_t> written = FindNumber(text, "wchar");
+    if (!read || !written) return std::nullopt;
+    return static_cast<uint64_t>(*read) + static_cast<uint64_t>(*written);
+  };
+  const uint64_t without =
+      without_thread > 0
+          ? bytes_in(ThreadPath(pid, without_thread, "io")).value_or(0)
+          : 0;
+  const std::optional<uint64_t> all = bytes_in(ProcessPath(pid, "io"));
+  if (!all) return std::nullopt;
+  return *all - std::min(*all, without);
 }
 
 std::string ReadWaitChannel(pid_t pid, pid_t tid) {

@@ -52,8 +52,9 @@ std::vector<pid_t> ReadAncestors(pid_t pid);
 // Where the descriptors point: "/data/mesh.h5", "socket:[4711]".
 std::vector<std::string> ReadDescriptorTargets(pid_t pid);
 
-// Bytes that the process has passed to read and write calls.
-std::optional<uint64_t> ReadIoBytes(pid_t pid);
+// Bytes that the process has passed to read and write calls, less those of one
+// thread.
+std::optional<uint64_t> ReadIoBytes(pid_t pid, pid_t without_thread = 0);
 
 // The kernel function in which a thread sleeps.
 std::string ReadWaitChannel(pid_t pid, pid_t tid);
