@@ -63,17 +63,17 @@ class Bench:
         def kib(process: Path, field: str) -> int:
             return int(re.findall(rf"{field}:\s+(\d+)", (process / "status").read_text())[0])
 
-        job = self.start([*MPIRUN, "128", self.build(HERE / "resting.c"), "48"], True, OMPI_MCA_pml="ob1")
-        while not any('"windows"' in record.read_text() for record in self.work.glob("mpiwatch-*/nodes/*.json")):
+        job = self.start([*MPIRUN, "128", self.build(HERE / "resting.c"), "150"], True, OMPI_MCA_pml="ob1")
+        while not any(self.work.glob("mpiwatch-*/nodes/*.json")):
             time.sleep(0.5)
         job_id = next(self.work.glob("mpiwatch-*/nodes")).parent.name.removeprefix("mpiwatch-")
         helper = Path("/proc", subprocess.check_output(["pgrep", "-f", f"helper .*{job_id}"], text=True).strip())
-        time.sleep(20)
-        before, early = cpu_seconds(helper), kib(helper, "RssAnon")
-        time.sleep(20)
-        print(f"helper with 128 ranks: {(cpu_seconds(helper) - before) / 20:.2%} of a core from second 20 to 40;"
-              f" own memory {early / 1024:.1f} then {kib(helper, 'RssAnon') / 1024:.1f} MiB,"
-              f" libraries {kib(helper, 'RssFile') / 1024:.1f} MiB")
+        for first, last in (0, 30), (30, 100), (100, 140):
+            before = cpu_seconds(helper)
+            time.sleep(last - first)
+            print(f"helper with 128 ranks, second {first} to {last}:"
+                  f" {(cpu_seconds(helper) - before) / (last - first):.2%} of a core, own memory"
+                  f" {kib(helper, 'RssAnon') / 1024:.1f} MiB, libraries {kib(helper, 'RssFile') / 1024:.1f} MiB")
         job.communicate()
 
     def rank_memory(self) -> None:

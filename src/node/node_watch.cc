@@ -135,7 +135,7 @@ void NodeWatch::Sample(bool suspended) {
   transfers_.Sample(ranks_, seconds);
   // One dear sample, such as the first, does not set the pace.
   const double cost_s = ThreadCpuSeconds() - cpu_before;
-  sample_cost_s_ = std::min(cost_s, sample_cost_s_ * 1.3 + 1e-4);
+  sample_cost_s_ = std::min(cost_s, sample_cost_s_ * 2 + 1e-4);
 }
 
 void NodeWatch::InspectAll() {
