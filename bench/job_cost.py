@@ -104,9 +104,18 @@ class Bench:
             job.terminate()
             job.communicate()
 
+    def timing_error(self) -> None:
+        command = [*MPIRUN, "2", self.build(HERE / "short_waits.c")]
+        errors = []
+        for run in range(5):
+            own = float(self.start(command, True, MPIWATCH_DIR=f"run{run}").communicate()[0])
+            report = json.loads(next(self.work.glob(f"run{run}/*/report.json")).read_text())
+            errors.append(report["calls"]["MPI_Barrier"]["seconds"] / own - 1)
+        print(f"time in short calls against the program's own measure: {min(errors):+.1%} to {max(errors):+.1%}")
+
 
 def main() -> None:
-    measures = ["startup", "lammps", "helper", "rank_memory", "report_delay"]
+    measures = ["startup", "lammps", "helper", "rank_memory", "report_delay", "timing_error"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("prefix", type=Path, help="a build directory or an install")
     parser.add_argument("measures", nargs="*", default=measures, help=f"any of {', '.join(measures)}")

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "absl/strings/str_cat.h"
+#include "diagnose/death.h"
 #include "diagnose/ending.h"
 #include "diagnose/hang.h"
 #include "diagnose/hang_rules.h"
@@ -27,12 +28,23 @@ double ShortTimeout(const JobView& job) {
                   std::max(kLeastStandstillSeconds, 5 * usual_s));
 }
 
+bool AnyWasKilled(const JobView& job) {
+  return std::ranges::any_of(job.nodes, [](const NodeRecord& node) {
+    return std::ranges::any_of(node.ranks, [](const RankRecord& rank) {
+      return rank.ending && WasKilled(*rank.ending);
+    });
+  });
+}
+
 bool HasMovedOn(const JobView& job, const Stall& stall) {
+  // A call may return just because its peer was killed a moment earlier.
+  constexpr uint64_t kMostProgressInAKill = 8;
   for (const NodeRecord& node : job.nodes) {
     const auto rank = std::ranges::lower_bound(node.ranks, stall.witness, {},
                                                &RankRecord::rank);
     if (rank != node.ranks.end() && rank->rank == stall.witness)
-      return rank->progress != stall.witness_progress;
+      return rank->progress - stall.witness_progress >
+             (AnyWasKilled(job) ? kMostProgressInAKill : 0);
   }
   return false;
 }

@@ -34,11 +34,12 @@ bool InFileCall(const slot::Rank& rank) {
 void Transfers::Sample(std::span<const std::unique_ptr<WatchedRank>> ranks,
                        double seconds) {
   // MPI may close a connection that failed and wait on, so one that is gone is
-  // remembered for as long as its rank makes no progress.
+  // remembered for as long as its rank stays in that call. MPI's message about
+  // the failure is traffic, and so passes for progress.
   std::erase_if(stuck_, [&](const auto& entry) {
     return std::ranges::none_of(ranks, [&](const auto& rank) {
       return rank->rank() == entry.second.connection.rank &&
-             rank->progress() == entry.second.progress;
+             rank->epochs() == entry.second.epochs;
     });
   });
   if (std::ranges::none_of(ranks, MayWaitForData)) return;
@@ -66,7 +67,7 @@ void Transfers::Sample(std::span<const std::unique_ptr<WatchedRank>> ranks,
         stuck_[inode] = {
             {rank->rank(), tcp.peer_address, tcp.peer_port, tcp.connecting,
              tcp.unacknowledged_bytes, tcp.retransmits},
-            rank->progress()};
+            rank->epochs()};
       }
     }
     rank->NoteTransfer(bytes, seconds);

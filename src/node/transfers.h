@@ -23,7 +23,7 @@ class Transfers {
  private:
   struct Stuck {
     StuckConnection connection;
-    uint64_t progress;  // Its rank's, when it was seen.
+    uint64_t epochs;  // Its rank's, when it was seen.
   };
   std::map<uint64_t, Stuck> stuck_;  // By inode.
 };

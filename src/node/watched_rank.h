@@ -63,6 +63,7 @@ class WatchedRank {
   int rank() const { return slot_->rank; }
   Phase phase() const { return phase_; }
   uint64_t progress() const { return progress_; }
+  uint64_t epochs() const { return epochs_; }  // Its progress in calls alone.
   double still_s() const { return still_s_; }
   double stopped_s() const { return stopped_s_; }
   // What the program has set for this phase, as in RankRecord::timeout_s.

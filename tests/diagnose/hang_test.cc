@@ -73,6 +73,16 @@ TEST(HangTest, ARankThatHasJustLeftMayHaveEndedTheWait) {
   EXPECT_EQ(Gist(job.Judge()), "hung: rank-left 3");
 }
 
+TEST(HangTest, ACallThatReturnsAsTheJobIsKilledEndsNoHang) {
+  StillJob job(2, 1);
+  job.Receives(0, 1);
+  job.Receives(1, 0);
+  EXPECT_EQ(Gist(job.Judge()), "hung: deadlock 0-1");
+  job[0].progress += 2;
+  for (const int rank : {0, 1}) job.Ends(rank, EndKind::kEndedByUs, 124, 1000);
+  EXPECT_EQ(Gist(job.Judge(Occasion::kEnd)), "hung: deadlock 0-1");
+}
+
 TEST(HangTest, APhaseMaySetOrPauseItsTimeout) {
   for (const double timeout_s : {-1.0, 3600.0}) {
     StillJob job = InBarrierWithout({3});
