@@ -13,7 +13,7 @@ foreach(module IN ITEMS slot model probe diagnose render node cli)
   target_compile_options(${module}_test PRIVATE -O0)
   target_link_libraries(${module}_test PRIVATE mpiwatch_${module} GTest::gmock_main)
   add_test(NAME ${module} COMMAND ${module}_test --gtest_brief=1)
-  set_tests_properties(${module} PROPERTIES LABELS unit)
+  set_tests_properties(${module} PROPERTIES LABELS unit TIMEOUT 180)
   add_dependencies(unit_tests ${module}_test)
 endforeach()
 
@@ -24,7 +24,7 @@ add_executable(rank_test rank/concurrency_test.cc
   "${source}/node/slot_reader.cc" "${source}/model/rank_set.cc" "${source}/model/words.cc")
 target_link_libraries(rank_test PRIVATE mpiwatch_slot GTest::gtest_main)
 add_test(NAME rank COMMAND rank_test --gtest_brief=1)
-set_tests_properties(rank PROPERTIES LABELS unit)
+set_tests_properties(rank PROPERTIES LABELS unit TIMEOUT 180)
 add_dependencies(unit_tests rank_test)
 
 # End-to-end tests, one for each tests/FOLDER/test_*.py. Debian's pytest belongs

@@ -1,9 +1,11 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <optional>
 
 #include "absl/strings/str_cat.h"
 #include "node/usage_accounting.h"
@@ -19,7 +21,9 @@ namespace {
 
 using ::testing::Contains;
 using ::testing::ElementsAre;
+using ::testing::Field;
 using ::testing::IsEmpty;
+using ::testing::Optional;
 
 // One second on two CPUs that were never idle.
 NodeInterval BusyNode() { return {.seconds = 1, .cpus = {{0, {}}, {1, {}}}}; }
@@ -141,28 +145,42 @@ TEST_F(Sampler, KnowsAQuotaThatWasNeverReached) {
   EXPECT_EQ(record_.usage.quota_cpus, 2);
 }
 
+// Only system calls follow the forks: another test's thread may have held the
+// allocator's lock at that moment.
+[[noreturn]] void BeABusyLauncher(int tell_rank) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (fork() == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    const pid_t rank = getpid();
+    _exit(write(tell_rank, &rank, sizeof rank) > 0 ? pause() : 1);
+  }
+  close(tell_rank);
+  for (;;) getppid();
+}
+
 TEST(Neighbours, TheRanksLauncherBelongsToTheJob) {
-  const pid_t rank = fork();
-  if (rank == 0) _exit(pause());
-  // The sampler leaves its own process out, so it runs in one of its own.
-  const pid_t launcher = getpid();
-  const pid_t helper = fork();
-  if (helper == 0) {
+  int ends[2];
+  ASSERT_EQ(pipe(ends), 0);
+  const pid_t launcher = fork();
+  ASSERT_GE(launcher, 0);
+  if (launcher == 0) BeABusyLauncher(ends[1]);
+  close(ends[1]);
+  pid_t rank = 0;
+  EXPECT_EQ(read(ends[0], &rank, sizeof rank), sizeof rank);
+  close(ends[0]);
+
+  std::optional<Neighbour> seen;
+  for (int attempt = 0; attempt < 500 && !seen; ++attempt) {
     NeighbourSampler sampler;
-    for (int t = 1; t < 500; ++t, usleep(20000)) {
-      sampler.Sample(t * 20, ReadAffinity(launcher), {rank});
-      for (const Neighbour& neighbour : sampler.Greediest()) {
-        if (neighbour.pid == launcher) _exit(neighbour.started_by_job ? 0 : 1);
-      }
-    }
-    _exit(2);
+    sampler.Sample(0, ReadAffinity(launcher), {rank});
+    usleep(30000);
+    sampler.Sample(20, ReadAffinity(launcher), {rank});
+    for (const Neighbour& neighbour : sampler.Greediest())
+      if (neighbour.pid == launcher) seen = neighbour;
   }
-  int status = -1;
-  while (waitpid(helper, &status, WNOHANG) == 0) {
-  }
-  kill(rank, SIGKILL);
-  waitpid(rank, nullptr, 0);
-  EXPECT_EQ(status, 0);
+  kill(launcher, SIGKILL);
+  waitpid(launcher, nullptr, 0);
+  EXPECT_THAT(seen, Optional(Field(&Neighbour::started_by_job, true)));
 }
 
 TEST_F(Sampler, SeesPressureUnderAVersion2Limit) {
