@@ -47,7 +47,7 @@ KINDS = {
     "wait_all": ("WaitAll", "AllRequests", "length requests statuses"),
     "wait_any": ("WaitAny", "AnyRequest", "length requests index status"),
     "wait_some": ("WaitSome", "AnyRequest", "length requests done indices statuses"),
-    "test": ("TestAll", "AnyRequest", "1 request flag status"),
+    "test": ("Test", "AnyRequest", "request flag status"),
     "test_all": ("TestAll", "AllRequests", "length requests flag statuses"),
     "test_any": ("TestAny", "AnyRequest", "length requests index flag status"),
     "test_some": ("TestSome", "AnyRequest", "length requests done indices statuses"),

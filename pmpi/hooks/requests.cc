@@ -12,11 +12,11 @@ int FindRequest(const Call& call, const void* requests, int position) {
 
 }  // namespace
 
-void Awaited::Abandon(Call& call) const {
-  rank::NoteLimit(call.rank(), slot::Limit::kUncountedMessage);
-  for (int i = 0; i < length_; ++i) {
-    const uint16_t index = call.recorder().awaited[i];
-    if (index != kNone) rank::CloseRequest(call.rank(), index);
+void Awaited::CloseAll(rank::Recorder& recorder, int length) {
+  rank::NoteLimit(*recorder.rank, slot::Limit::kUncountedMessage);
+  for (int i = 0; i < length; ++i) {
+    const uint16_t index = recorder.awaited[i];
+    if (index != kNone) rank::CloseRequest(*recorder.rank, index);
   }
 }
 

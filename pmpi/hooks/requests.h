@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 
 #include "pmpi/abi.h"
 #include "pmpi/hooks/base.h"
@@ -22,6 +23,7 @@ class Awaited {
                     ? 0
                     : std::clamp(length, 0, rank::kMostAwaited)) {
     rank::Recorder& recorder = call.recorder();
+    recorder.failed_test.handle = 0;
     if (length > rank::kMostAwaited) [[unlikely]]
       rank::NoteLimit(call.rank(), slot::Limit::kRequests);
     bool wildcard = false;
@@ -36,6 +38,9 @@ class Awaited {
     }
     statuses_ = statuses;
   }
+
+  // One request that the last lookup has marked already.
+  explicit Awaited(const void* status) : length_(1), statuses_(status) {}
 
   // A test of nothing succeeds at once, and is no progress.
   bool any_active() const { return any_active_; }
@@ -71,7 +76,7 @@ class Awaited {
   }
 
   // After an error we cannot tell which requests are still open.
-  void Abandon(Call& call) const;
+  void Abandon(Call& call) const { CloseAll(call.recorder(), length_); }
 
   static uint16_t Mark(Call& call, Handle handle, bool& wildcard,
                        bool& active) {
@@ -95,6 +100,9 @@ class Awaited {
 
  private:
   static constexpr uint16_t kNone = UINT16_MAX;
+
+  // With a reference to the hook or the call, both would have to be in memory.
+  static void CloseAll(rank::Recorder& recorder, int length);
 
   int length_;
   bool any_active_ = false;
@@ -145,6 +153,41 @@ struct TestAll : Polling, Awaited {
     call.EndPoll(ended && any_active());
   }
   const int* flag;
+};
+
+// Programs test one request again and again, so it is looked up only once.
+class Test : public Polling {
+ public:
+  Test(Call& call, const void* request, const int* flag, void*& status)
+      : flag_(flag) {
+    rank::Recorder& recorder = call.recorder();
+    rank::Recorder::FailedTest& last = recorder.failed_test;
+    const Handle handle = request == nullptr ? 0 : ReadHandle(request);
+    // Another thread could have finished it, and its handle be in use again.
+    if (handle != last.handle || handle == 0 || status != last.given_status ||
+        call.thread().epoch != last.epoch || rank::several_threads)
+        [[unlikely]] {
+      last.given_status = last.status = status;
+      last.active = Awaited(call, 1, request, last.status, true).any_active();
+      last.handle = handle;
+      last.epoch = call.thread().epoch;
+    }
+    status = last.status;
+  }
+
+  void Done(Call& call, int result) const {
+    if (result == kSuccess && *flag_ == 0) [[likely]]
+      return call.EndPoll(false);
+    rank::Recorder::FailedTest& last = call.recorder().failed_test;
+    const Awaited awaited(last.status);
+    const bool looked_up = std::exchange(last.handle, 0) != 0;
+    if (looked_up)
+      result == kSuccess ? awaited.CompleteAll(call) : awaited.Abandon(call);
+    call.EndPoll(last.active);
+  }
+
+ private:
+  const int* flag_;
 };
 
 struct TestAny : Polling, Awaited {

@@ -37,6 +37,14 @@ struct Recorder {
   uint16_t last_comm;
   int64_t batch_began_ns;
   uint64_t batch_epoch;
+  // What `awaited` holds, if the last call with requests was MPI_Test.
+  struct FailedTest {
+    uintptr_t handle;  // Otherwise 0.
+    uint64_t epoch;
+    const void* given_status;
+    void* status;  // What MPI gets in its place.
+    bool active;
+  } failed_test;
   struct {
     uintptr_t handle;
     int64_t bytes;

@@ -16,6 +16,8 @@ HANGS = {
     "listener_threads": ("rank-stuck", [2], ["computing", "listener_threads"]),
     "own_lock": ("io-stall", [2], ["shared.lock", "Rank 0 of this job holds", "take_lock", "own_lock", "main"]),
     "stray_message": ("deadlock", [2, 3], ["waits for tag 5", "sent it tag 8"]),
+    "tested_message": ("deadlock", [2, 3], ["tag 5"]),
+    "huge_sends": ("deadlock", [2, 3], ["3 GiB"]),
     "late_polling": ("deadlock", [0, 1, 2, 3], ["MPI_Test"]),
     "late_cancel": ("deadlock", [2, 3], ["tag 5"]),
     "shared_handles": ("rank-stuck", [2], ["MPI_Waitall"]),

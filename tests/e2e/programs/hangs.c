@@ -137,6 +137,37 @@ static void stray_message(void) {
   MPI_Barrier(MPI_COMM_WORLD);
 }
 
+// Unless the tested message is counted, it seems to be still on its way.
+static void tested_message(void) {
+  if (rank == kCulprit) {
+    usleep(200000);
+    MPI_Send(&rank, 1, MPI_INT, 3, 5, MPI_COMM_WORLD);
+  } else if (rank == 3) {
+    MPI_Request wanted;
+    MPI_Request other = MPI_REQUEST_NULL;
+    MPI_Irecv(&value, 1, MPI_INT, MPI_ANY_SOURCE, 5, MPI_COMM_WORLD, &wanted);
+    for (int done = 0, round = 0; !done; ++round) {
+      if (round == 3) MPI_Testall(1, &other, &done, MPI_STATUSES_IGNORE);
+      MPI_Test(&wanted, &done, MPI_STATUS_IGNORE);
+    }
+    receive(kCulprit, 5, MPI_COMM_WORLD);
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
+// More bytes than an int can count. Their pages are never touched.
+static void huge_sends(void) {
+  const long long bytes = 3LL << 30;
+  if (rank >= kCulprit) {
+#if MPI_VERSION >= 4
+    MPI_Send_c(malloc(bytes), bytes, MPI_BYTE, rank ^ 1, 0, MPI_COMM_WORLD);
+#else
+    MPI_Send(malloc(bytes), bytes / 8, MPI_DOUBLE, rank ^ 1, 0, MPI_COMM_WORLD);
+#endif
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
 static int recurse(int depth) {
   volatile char frame[512] = {0};
   return depth < 0 ? 0 : recurse(depth + 1) + frame[0];
@@ -305,6 +336,8 @@ static const struct {
                SHAPE(sleepy_polling),
                SHAPE(listener_threads),
                SHAPE(own_lock),
+               SHAPE(tested_message),
+               SHAPE(huge_sends),
                SHAPE(stray_message),
                SHAPE(stack_overflow),
                SHAPE(give_up),
