@@ -1,6 +1,7 @@
 // Everybody who is needed has arrived, or never came, and nothing moves.
 
 #include <algorithm>
+#include <cstdio>
 #include <map>
 #include <set>
 
@@ -146,6 +147,30 @@ bool AddWhatBlocks(const Roster& roster, const std::vector<int>& ranks,
   return network;
 }
 
+// Before 4.2.0, MPICH closes its UCX connections and then blocks in a barrier
+// of the launcher's, where it no longer answers a peer that closes later.
+bool LooksLikeMpichClosingRace(const Roster& roster,
+                               const std::vector<int>& waiters) {
+  bool in_barrier = false;
+  bool closing = false;
+  for (const int rank : waiters) {
+    const NodeRecord& node = *roster[rank].node;
+    const ThreadState* thread = TellingThread(roster[rank]);
+    int major = 0;
+    int minor = 0;
+    if (thread == nullptr || !node.usage.facts.contains("build of libucp") ||
+        sscanf(node.mpi.c_str(), "MPICH Version: %2d.%2d", &major, &minor) !=
+            2 ||
+        std::pair(major, minor) >= std::pair(4, 2))
+      continue;
+    const bool reads =
+        thread->blocked && thread->blocked->kind == BlockKind::kNetwork;
+    in_barrier |= reads;
+    closing |= !reads;
+  }
+  return in_barrier && closing;
+}
+
 }  // namespace
 
 bool HasStuckLinks(const Roster& roster) {
@@ -272,6 +297,18 @@ Finding ShutdownStall(const Hang& hang) {
     finding.advice =
         "Complete or cancel every request before MPI_Finalize. Until then, "
         "have such a job ended with: ";
+  } else if (!HasStuckLinks(roster) &&
+             LooksLikeMpichClosingRace(roster, waiters)) {
+    AddEvidence("No rank left a request open.", finding);
+    AddEvidence(
+        "Some ranks wait for the launcher while others still poll. MPICH over "
+        "UCX is known to stall in this way before version 4.2.0.",
+        finding);
+    finding.advice =
+        "Use MPICH 4.2.0 or later, or put MPI_Barrier and a sleep of 0.1 s "
+        "before MPI_Finalize. "
+        "Output that the program has closed is complete. Have such a job ended "
+        "with: ";
   } else {
     AddEvidence("No rank left a request open.", finding);
     finding.advice =

@@ -221,6 +221,24 @@ TEST(HangTest, ShutdownStallNamesAnOpenRequest) {
   EXPECT_THAT(Told(report), HasSubstr("Rank 1 left 1 request open"));
 }
 
+TEST(HangTest, ShutdownStallNamesMpichsRaceOnlyWhereItCanBe) {
+  const auto told = [](const std::string& mpi, const std::string& library) {
+    StillJob job(2, 1);
+    for (int rank = 0; rank < 2; ++rank) {
+      job.Waits(rank, "MPI_Finalize", {});
+      job[rank].phase = Phase::kInFinalize;
+      job.NodeOf(rank).mpi = mpi;
+      job.NodeOf(rank).usage.facts["build of " + library] = "1";
+    }
+    job.Still(0).threads[0].blocked = Blocked{.kind = BlockKind::kNetwork};
+    return Told(job.Judge());
+  };
+  EXPECT_THAT(told("MPICH Version: 4.1.2", "libucp"), HasSubstr("4.2.0"));
+  EXPECT_THAT(told("MPICH Version: 4.2.1", "libucp"), HasSubstr("likely in"));
+  EXPECT_THAT(told("MPICH Version: 4.1.2", "libfabric"),
+              HasSubstr("likely in"));
+}
+
 TEST(HangTest, StaysHungWhenKilledAndNotWhenItMovesOn) {
   StillJob job = InBarrierWithout({3});
   job.Still(3);
