@@ -92,10 +92,13 @@ void KeepLargest(Table& table, size_t column, size_t most_rows) {
 std::vector<Cell> CallRow(const std::string& call, const CallTotal& total,
                           const JobView& job, double rank_seconds) {
   const auto count = static_cast<double>(total.count);
+  // Shares are of the time between these calls.
+  const bool outside = call.starts_with("MPI_Init") || call == "MPI_Finalize" ||
+                       call.starts_with("MPI_Session_");
   return {{call},
           CountCell(count),
           SecondsCell(Ratio(total.seconds, job.watched_ranks)),
-          ShareCell(total.seconds, rank_seconds),
+          outside ? Cell() : ShareCell(total.seconds, rank_seconds),
           SecondsCell(Ratio(total.seconds, count))};
 }
 
@@ -209,7 +212,7 @@ Table ImbalanceTable(const Report& report, size_t most_rows) {
           "The ranks that spend most time outside MPI arrive last. The average "
           "rank was in MPI for ",
           Percent(mean), " of its time and the busiest for ", Percent(least),
-          ", so uneven arrival cost about ", Percent(mean - least), "."),
+          ", so uneven arrival cost ", Percent(mean - least), "."),
       .columns = {"Ranks", "Nodes", "Outside MPI", "In MPI", "Share in MPI"},
       .rows_left_out = KeepNotable(groups, most_rows)};
   for (const Group& group : groups) {

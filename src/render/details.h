@@ -27,7 +27,7 @@ std::vector<std::string> Gaps(const JobView& job, size_t most);
 // Names and values: the program, the MPI, the launch.
 std::vector<std::pair<std::string, std::string>> JobFacts(const JobView& job);
 
-// "rank-stuck on node02, rank 3, from 8 s into the job".
+// "rank-stuck on node07, rank 3, from 8 s into the job".
 std::string FindingTag(const Finding& finding);
 
 // "2026-03-01 14:05 UTC".

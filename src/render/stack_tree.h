@@ -11,7 +11,7 @@ namespace mpiwatch {
 
 // The calls that some ranks have in common, up to where their stacks part.
 struct Branch {
-  std::string who;                  // "rank 3 on node02".
+  std::string who;                  // "rank 3 on node07".
   bool blamed = false;              // All of its ranks are culprits.
   std::vector<std::string> frames;  // Outermost first.
   std::string state;  // What the threads do, if their stacks end here.

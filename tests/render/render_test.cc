@@ -139,6 +139,12 @@ TEST(Text, ShowsSharedCpus) {
   EXPECT_THAT(RenderHtml(report), HasSubstr("CPU 3</small>4&times;"));
 }
 
+TEST(Text, GivesNoShareToCallsOutsideTheMeasuredTime) {
+  Report report = Healthy(1);
+  report.job.nodes[0].sites.push_back({"MPI_Finalize", {}, 4, 4e6});
+  EXPECT_THAT(RenderText(report), ContainsRegex("MPI_Finalize +4 [^%\n]*\n"));
+}
+
 TEST(Text, SumsRegionsAndNamesGaps) {
   Report report = Healthy(2);
   for (NodeRecord& node : report.job.nodes) {
