@@ -29,10 +29,8 @@ double ShortTimeout(const JobView& job) {
 }
 
 bool AnyWasKilled(const JobView& job) {
-  return std::ranges::any_of(job.nodes, [](const NodeRecord& node) {
-    return std::ranges::any_of(node.ranks, [](const RankRecord& rank) {
-      return rank.ending && WasKilled(*rank.ending);
-    });
+  return AnyRank(job, [](const RankRecord& rank) {
+    return rank.ending && WasKilled(*rank.ending);
   });
 }
 

@@ -38,8 +38,8 @@ double WhenMissed(const Roster& roster, const Member& member) {
 
 // Somebody has waited for the whole timeout, and a root has stood for as long.
 bool IsDue(const Roster& roster, const Roots& roots) {
-  const bool waited = AnyPastTimeout(roster, roots.waiters);
   const double waited_until_s = LastSeenWaiting(roster, roots.waiters);
+  const bool waited = waited_until_s >= 0;
   for (const int rank : roots.culprits) {
     const Member& member = roster[rank];
     if (member.stance == Stance::kLeft

@@ -122,7 +122,7 @@ std::vector<Difference> FindDifferences(const JobView& job) {
   return differences;
 }
 
-// "mtu eth0: 1400 on node03; 1500 on node[01-02]."
+// "mtu eth0: 1400 on node07; 1500 on node[08-15]."
 std::string Describe(const JobView& job, const Difference& difference,
                      const Group& odd, const Group& usual) {
   const size_t more = difference.groups.size() - 2;

@@ -17,10 +17,8 @@ namespace {
 constexpr double kCheckInSeconds = 10;
 
 bool AnyRankLeftInit(const JobView& job) {
-  return std::ranges::any_of(job.nodes, [](const NodeRecord& node) {
-    return std::ranges::any_of(node.ranks, [](const RankRecord& rank) {
-      return rank.phase != Phase::kBeforeInit && rank.phase != Phase::kInInit;
-    });
+  return AnyRank(job, [](const RankRecord& rank) {
+    return rank.phase != Phase::kBeforeInit && rank.phase != Phase::kInInit;
   });
 }
 

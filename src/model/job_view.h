@@ -1,6 +1,7 @@
 #ifndef MPIWATCH_MODEL_JOB_VIEW_H_
 #define MPIWATCH_MODEL_JOB_VIEW_H_
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string>
@@ -70,6 +71,13 @@ struct JobView {
                   data_age_s, occasion, out_of_reach, launch, nodes, stalls,
                   skipped)
 };
+
+template <typename Predicate>
+bool AnyRank(const JobView& job, Predicate holds) {
+  return std::ranges::any_of(job.nodes, [&](const NodeRecord& node) {
+    return std::ranges::any_of(node.ranks, holds);
+  });
+}
 
 // Sorts the records and derives `id`, `ranks`, `watched_ranks`, `elapsed_s` and
 // `unix_time`. Of two records with one key, the later stays. Where several

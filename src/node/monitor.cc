@@ -44,11 +44,8 @@ bool AbortWasOrdered(const JobDirectory& directory) {
     return request->kind == Request::kAbort;
   if (!directory.IsFinal()) return false;
   const absl::StatusOr<Report> report = directory.ReadReport();
-  return report.ok() &&
-         std::ranges::any_of(report->job.nodes, [](const NodeRecord& node) {
-           return std::ranges::any_of(node.ranks, [](const RankRecord& rank) {
-             return rank.ending && rank.ending->kind == EndKind::kEndedByUs;
-           });
+  return report.ok() && AnyRank(report->job, [](const RankRecord& rank) {
+           return rank.ending && rank.ending->kind == EndKind::kEndedByUs;
          });
 }
 
@@ -74,6 +71,7 @@ void Monitor(const JobDirectory& directory, slot::LauncherLink& link,
   const Launch launch = ReadLaunch(link.launcher);
   reporter.records().SetLaunch(launch);
   bool launch_written = false;
+  bool may_be_aborted = settings.on_hang != OnHang::kReport;
   std::future<void> ending;
   for (double pause_s = 0.02, stepped_at = Now(); ended == 0;
        pause_s = std::min(pause_s * 1.3, reporter.pace().Lease())) {
@@ -82,10 +80,12 @@ void Monitor(const JobDirectory& directory, slot::LauncherLink& link,
     if (Now() - stepped_at >= reporter.pace().Lease()) {
       reporter.Step();
       stepped_at = Now();
-      if (settings.on_hang != OnHang::kReport && !ending.valid() &&
-          AbortWasOrdered(directory))
+      // A final report does not change, so it is read once.
+      const bool last_look = may_be_aborted && directory.IsFinal();
+      if (may_be_aborted && AbortWasOrdered(directory))
         ending = std::async(std::launch::async, EndLauncher,
                             pid_t{link.launcher}, std::ref(ended));
+      may_be_aborted &= !last_look && !ending.valid();
     }
     slot::Sleep(ended, 0, static_cast<int64_t>(pause_s * slot::kSecondNs));
   }

@@ -46,11 +46,9 @@ bool AnyThreadComputes(const JobView& job, const std::vector<int>& ranks) {
   const auto computes = [](const ThreadState& thread) {
     return thread.busy && !thread.wait;
   };
-  return std::ranges::any_of(job.nodes, [&](const NodeRecord& node) {
-    return std::ranges::any_of(node.ranks, [&](const RankRecord& rank) {
-      return rank.standstill && std::ranges::binary_search(ranks, rank.rank) &&
-             std::ranges::any_of(rank.standstill->threads, computes);
-    });
+  return AnyRank(job, [&](const RankRecord& rank) {
+    return rank.standstill && std::ranges::binary_search(ranks, rank.rank) &&
+           std::ranges::any_of(rank.standstill->threads, computes);
   });
 }
 
@@ -70,11 +68,9 @@ bool ShouldAbort(const Report& report, OnHang on_hang) {
   if (on_hang == OnHang::kReport) return false;
   // Some launchers let the survivors of a crash wait for ever.
   if (report.outcome == Outcome::kCrashed) {
-    return std::ranges::any_of(report.job.nodes, [&](const NodeRecord& node) {
-      return std::ranges::any_of(node.ranks, [&](const RankRecord& rank) {
-        return !rank.ending && rank.standstill && rank.standstill->waiting &&
-               rank.still_s >= report.job.timeout_s;
-      });
+    return AnyRank(report.job, [&](const RankRecord& rank) {
+      return !rank.ending && rank.standstill && rank.standstill->waiting &&
+             rank.still_s >= report.job.timeout_s;
     });
   }
   return report.outcome == Outcome::kHung &&

@@ -175,12 +175,8 @@ std::string ReadWaitChannel(pid_t pid, pid_t tid) {
 }
 
 std::optional<uint64_t> ReadThreadSleeps(pid_t pid, pid_t tid) {
-  const std::string status = ReadText(ThreadPath(pid, tid, "status"));
-  uint64_t sleeps = 0;
-  if (!absl::SimpleAtoi(
-          FindValue(status, "voluntary_ctxt_switches").value_or(""), &sleeps))
-    return std::nullopt;
-  return sleeps;
+  return FindNumber(ReadText(ThreadPath(pid, tid, "status")),
+                    "voluntary_ctxt_switches");
 }
 
 bool ThreadBlocksSignal(pid_t pid, pid_t tid, int signal_number) {
