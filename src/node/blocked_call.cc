@@ -82,10 +82,14 @@ std::optional<Blocked> ClassifyCall(const slot::SystemCall& call, char state,
 std::optional<Blocked> DescribeCall(const slot::InspectedThread& thread) {
   if (thread.call.state == slot::SystemCall::State::kRunning)
     return std::nullopt;
-  const char state =
-      ReadThreadStat(thread.pid, thread.tid).value_or(ProcessStat{}).state;
   std::optional<Blocked> blocked =
-      ClassifyCall(thread.call, state, ReadWaitChannel(thread.pid, thread.tid));
+      slot::MayBeAtFile(thread.call)
+          ? ClassifyCall(thread.call,
+                         ReadThreadStat(thread.pid, thread.tid)
+                             .value_or(ProcessStat{})
+                             .state,
+                         ReadWaitChannel(thread.pid, thread.tid))
+          : ClassifyCall(thread.call, 'S', "");
   if (!blocked) return blocked;
   if (IsOnFile(blocked)) {
     const std::vector<Mount> mounts = ReadMounts(thread.pid);

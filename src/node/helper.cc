@@ -93,7 +93,7 @@ class Helper {
       for (Courier::Message& message : news_.messages)
         message.printed->set_value(false);
       if (news_.finished) return;
-      Poll({}, 0.5);
+      Poll(-1, 0.5);
     }
   }
 
@@ -138,11 +138,10 @@ class Helper {
       Want(kNamingSeconds);
     }
     uint32_t reports_asked = 0;
-    for (const auto& rank : watch_.ranks()) {
+    for (const auto& rank : watch_.ranks())
       reports_asked += rank->slot().mailbox.reports_asked;
-      if (news_.settled_sequence > 0)
-        Post(news_.standing, name_, news_.directory, rank->slot().api.bulletin);
-    }
+    if (news_.settled_sequence > 0)
+      watch_.PostToAll(news_.standing, name_, news_.directory);
     if (std::exchange(reports_asked_, reports_asked) < reports_asked)
       courier_->AskForReport();
 
@@ -306,11 +305,8 @@ class Helper {
         news_.reported || !trouble_.ok() || !reports_ ||
         Now() - done_at_ > kReportingSeconds;
     released_ = done_saved_ && over && announcer_.idle();
+    if (released_) return watch_.DismissAll();
     for (const auto& rank : watch_.ranks()) {
-      if (released_) {
-        Dismiss(rank->slot());
-        continue;
-      }
       const slot::Need need = rank->slot().mailbox.need;
       const auto held = held_for_.find(rank->slot().pid);
       const bool saved = held == held_for_.end() ||
@@ -321,7 +317,7 @@ class Helper {
       const bool stays =
           need == slot::Need::kLastWord ||
           (need == slot::Need::kJobReported &&
-           (done_at_ > 0 ||
+           (done_at_ > 0 || rank->MayBeFirstToLeave() ||
             (rank->phase() == Phase::kFinalized && AllFinalized())));
       if (!rank->holding() || !saved || stays ||
           (!announcer_.idle() && !trouble_.ok()))
@@ -337,13 +333,15 @@ class Helper {
     });
   }
 
-  void Poll(std::vector<pollfd> descriptors, double seconds) const {
-    descriptors.push_back({doorbell_, POLLIN, 0});
-    poll(descriptors.data(), descriptors.size(),
-         static_cast<int>(seconds * 1000) + 1);
+  // True if something happened before the time was up.
+  bool Poll(int end_descriptor, double seconds) const {
+    pollfd events[] = {{doorbell_, POLLIN, 0}, {end_descriptor, POLLIN, 0}};
+    const int ready =
+        poll(events, std::size(events), static_cast<int>(seconds * 1000) + 1);
     signalfd_siginfo rung;
-    while (read(doorbell_, &rung, sizeof rung) > 0) {
+    while (events[0].revents != 0 && read(doorbell_, &rung, sizeof rung) > 0) {
     }
+    return ready != 0;
   }
 
   double Wait() {
@@ -351,18 +349,17 @@ class Helper {
     if (Now() - started_at_ < 1 || (!watch_.ranks().empty() && AllFinalized()))
       seconds = 0.02;
     if (wanted_by_ < kNever) seconds = urgent_ ? 0.002 : 0.02;
-    // At random, so that the glances do not fall into step with the program.
-    if (watch_.Glancing() && Now() >= glance_at_) {
+    const double until = Now() + seconds;
+    // A glance touches a few ranks, so it needs no pass over all of them.
+    while (watch_.Glancing() && glance_at_ < until) {
+      if (Poll(watch_.end_descriptor(), std::max(glance_at_ - Now(), 0.0)))
+        return seconds;
       watch_.Glance();
+      // At random, so that glances do not fall into step with the program.
       glance_at_ = Now() + std::uniform_real_distribution(0.5, 1.5)(random_) *
                                std::clamp(watch_.elapsed_s() / 200, 0.05, 0.5);
     }
-    if (watch_.Glancing())
-      seconds = std::min(seconds, std::max(glance_at_ - Now(), 0.0));
-    std::vector<pollfd> ends;
-    for (const auto& rank : watch_.ranks())
-      ends.push_back({rank->end_descriptor(), POLLIN, 0});
-    Poll(std::move(ends), seconds);
+    Poll(watch_.end_descriptor(), std::max(until - Now(), 0.0));
     return seconds;
   }
 

@@ -18,6 +18,10 @@ constexpr double kSamplingShare = 0.002;
 // For the few seconds in which a verdict will rest on what threads do now.
 constexpr double kSamplingShareNearTimeout = 0.04;
 
+// Time enough to wake every rank of the node.
+constexpr int64_t kDismissalNs = 10 * slot::kMillisecondNs;
+constexpr int64_t kDismissalPerRankNs = 50'000;
+
 bool IsRunning(const std::unique_ptr<WatchedRank>& rank) {
   return rank->phase() == Phase::kRunning && !rank->ending();
 }
@@ -49,6 +53,8 @@ void NodeWatch::Adopt(std::shared_ptr<slot::Rank> slot) {
   });
   ranks_.push_back(
       std::make_unique<WatchedRank>(std::move(slot), namer_, usage_));
+  ends_.Add(ranks_.back()->process_end());
+  posted_.clear();
 }
 
 double NodeWatch::elapsed_s() const {
@@ -72,8 +78,9 @@ NodeWatch::Changes NodeWatch::Observe(double seconds, bool suspended,
                  }) > 0;
   abandoned_ |= changes.news;
   double longest_still_s = 0;
+  const bool one_may_be_gone = ends_.TakeNews();
   for (const auto& rank : ranks_) {
-    changes.news |= rank->Observe(seconds);
+    changes.news |= rank->Observe(seconds, one_may_be_gone);
     longest_still_s = std::max(longest_still_s, rank->longest_still_s());
     if (init_at_ == 0 && rank->slot().init_ns > 0)
       init_at_ = 1e-9 * static_cast<double>(rank->slot().init_ns);
@@ -97,23 +104,37 @@ NodeWatch::Changes NodeWatch::Observe(double seconds, bool suspended,
 
   const double threshold_s = pace.Standstill(longest_still_s);
   for (const auto& rank : ranks_) {
-    std::optional<Blocked> glance;
-    const WatchedRank::Inspected inspected = rank->FinishInspection(glance);
-    if (inspected == WatchedRank::Inspected::kGlance)
-      usage_.NoteGlance(rank->rank(), glance);
-    changes.snapshots |= inspected == WatchedRank::Inspected::kSnapshot &&
-                         (!rank->slot().task || rank->FileBlockSeconds() > 0);
+    changes.snapshots |= FinishInspection(*rank);
     if (rank->NeedsSnapshot(threshold_s)) rank->BeginInspection(true);
   }
   return changes;
 }
 
+bool NodeWatch::FinishInspection(WatchedRank& rank) {
+  std::optional<Blocked> glance;
+  const WatchedRank::Inspected inspected = rank.FinishInspection(glance);
+  if (inspected == WatchedRank::Inspected::kGlance)
+    usage_.NoteGlance(rank.rank(), glance);
+  return inspected == WatchedRank::Inspected::kSnapshot &&
+         (!rank.slot().task || rank.FileBlockSeconds() > 0);
+}
+
 void NodeWatch::Glance() {
-  for (const auto& rank : ranks_) {
-    if (std::ranges::find(glance_at_, rank->rank()) != glance_at_.end() &&
-        !rank->inspecting())
-      rank->BeginInspection(false);
+  for (const int number : glance_at_) {
+    const auto rank =
+        std::ranges::lower_bound(ranks_, number, {}, &WatchedRank::rank);
+    if (rank == ranks_.end() || (*rank)->taking_snapshot()) continue;
+    FinishInspection(**rank);  // The glance before.
+    if (!(*rank)->inspecting()) (*rank)->BeginInspection(false);
   }
+}
+
+void NodeWatch::PostToAll(const Standing& standing, const std::string& node,
+                          const std::string& directory) {
+  const std::string news = FormatStanding(standing) + node + directory;
+  if (std::exchange(posted_, news) == news) return;
+  for (const auto& rank : ranks_)
+    Post(standing, node, directory, rank->slot().api.bulletin);
 }
 
 void NodeWatch::Sample(bool suspended) {
@@ -169,6 +190,18 @@ bool NodeWatch::NearTimeout(double timeout_s) const {
 bool NodeWatch::Done() const {
   return std::ranges::all_of(ranks_,
                              [](const auto& rank) { return rank->Finished(); });
+}
+
+// Hydra kills all ranks when one exits without MPI_Finalize, and a rank that is
+// killed before its own exit changes the job's status. So they leave together.
+void NodeWatch::DismissAll() {
+  const int64_t leave_at_ns =
+      slot::NowNs() + kDismissalNs + std::ssize(ranks_) * kDismissalPerRankNs;
+  for (const auto& rank : ranks_) {
+    if (rank->phase() != Phase::kFinalized)
+      rank->slot().mailbox.leave_at_ns = leave_at_ns;
+    Dismiss(rank->slot());
+  }
 }
 
 NodeRecord NodeWatch::MakeRecord() {

@@ -9,6 +9,7 @@
 #include "model/node_record.h"
 #include "node/namer.h"
 #include "node/pace.h"
+#include "node/standing.h"
 #include "node/transfers.h"
 #include "node/usage_sampler.h"
 #include "node/watched_rank.h"
@@ -38,9 +39,17 @@ class NodeWatch {
   void Glance();
   bool Glancing() const { return !glance_at_.empty(); }
 
+  // Becomes readable when a rank ends.
+  int end_descriptor() const { return ends_.descriptor(); }
+
+  // Tells the ranks how the job stands, if that is news.
+  void PostToAll(const Standing& standing, const std::string& node,
+                 const std::string& directory);
+
   // Some rank's standstill is passing the timeout just now.
   bool NearTimeout(double timeout_s) const;
   bool Done() const;
+  void DismissAll();
 
   NodeRecord MakeRecord();
 
@@ -53,9 +62,12 @@ class NodeWatch {
 
  private:
   void Sample(bool suspended);
+  // True if it was a snapshot that a record should show.
+  bool FinishInspection(WatchedRank& rank);
 
   Namer& namer_;
   UsageSampler usage_;
+  AnyProcessEnd ends_;
   std::vector<std::unique_ptr<WatchedRank>> ranks_;  // Sorted.
   std::unique_ptr<slot::Job> job_;
   int job_size_ = 0;
@@ -69,6 +81,7 @@ class NodeWatch {
   std::vector<int> glance_at_;
   Transfers transfers_;
   std::vector<std::string> addresses_;
+  std::string posted_;
 };
 
 }  // namespace mpiwatch

@@ -118,7 +118,8 @@ void RankTracker::CountIo(const RankReading& reading) {
   // A child's count passes to the parent that reaps it, so the sum holds.
   double bytes = 0;
   for (const pid_t pid : ProcessesOf(reading)) {
-    bytes += static_cast<double>(ReadIoBytes(pid).value_or(0));
+    bytes += static_cast<double>(
+        ReadIoBytes(pid, pid == reading.pid ? reading.watcher : 0).value_or(0));
   }
   if (!io_origin_) io_origin_ = bytes;
   io_bytes_ = std::max(io_bytes_, bytes - *io_origin_);

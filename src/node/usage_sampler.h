@@ -20,6 +20,7 @@ struct RankReading {
   int rank = 0;
   pid_t pid = 0;
   pid_t mpi_thread = 0;  // The thread that spent most time in MPI, or `pid`.
+  pid_t watcher = 0;     // Our own thread.
   double wait_s = 0;     // That thread's time in MPI, with the current call.
   uint64_t calls = 0;    // Without failed polls.
   uint64_t failed_polls = 0;

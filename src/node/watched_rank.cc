@@ -63,14 +63,14 @@ WatchedRank::WatchedRank(std::shared_ptr<slot::Rank> slot, Namer& namer,
   slot_->mailbox.helper = getpid();
 }
 
-bool WatchedRank::Observe(double seconds) {
+bool WatchedRank::Observe(double seconds, bool may_be_gone) {
   holds_seen_ = slot_->mailbox.holds_begun.load();
   since_inspection_s_ += seconds;
   // From the first sign of its end, a rank stays as it was: what happens to a
   // job that is being killed says nothing about why.
   const bool moved_on = !ending_ && ObserveProgress(seconds);
   const bool ends = ObserveEnding();
-  return ObserveExit() || ends || moved_on;
+  return ObserveExit(may_be_gone) || ends || moved_on;
 }
 
 bool WatchedRank::ObserveProgress(double seconds) {
@@ -95,16 +95,16 @@ bool WatchedRank::ObserveProgress(double seconds) {
   in_call_s_ =
       std::exchange(epochs_, epochs) == epochs ? in_call_s_ + seconds : 0;
   if (in_call_s_ == 0) transferred_bytes_.reset();
-  if (slot_->api.progressed.Replace(true, false)) transfers_ += 2;
+  if (slot_->api.progressed.Replace(true, false)) other_progress_ += 2;
   const bool polls = std::exchange(failed_polls_, failed_polls) != failed_polls;
   // The first failed poll begins a wait, as entering a call does. The time that
   // the rank computed before it is no part of that wait.
-  if (epochs + transfers_ != progress_) {
+  if (epochs + other_progress_ != progress_) {
     has_polled_ = false;
   } else if (polls && !std::exchange(has_polled_, true)) {
-    transfers_ += 2;
+    other_progress_ += 2;
   }
-  const uint64_t progress = epochs + transfers_;
+  const uint64_t progress = epochs + other_progress_;
   const bool was_in_mpi = std::exchange(in_mpi_, in_call || polls);
   if (std::exchange(progress_, progress) == progress) {
     (stopped_ ? stopped_s_ : still_s_) += seconds;
@@ -121,7 +121,8 @@ bool WatchedRank::ObserveProgress(double seconds) {
 
 RankReading WatchedRank::Sample(double seconds) {
   const pid_t pid = slot_->pid;
-  RankReading reading = {.rank = rank(), .pid = pid, .mpi_thread = pid};
+  RankReading reading = {
+      .rank = rank(), .pid = pid, .mpi_thread = pid, .watcher = slot_->watcher};
   for (const pid_t process :
        slot_->task ? ReadDescendants(pid) : std::vector{pid}) {
     const std::vector<ThreadTimes> threads = ReadThreadTimes(process);
@@ -168,7 +169,7 @@ void WatchedRank::NoteTransfer(uint64_t bytes, double seconds) {
   if (before && bytes > *before &&
       static_cast<double>(bytes - *before) >
           kLeastTransferBytesPerSecond * seconds) {
-    transfers_ += 2;
+    other_progress_ += 2;
   }
 }
 

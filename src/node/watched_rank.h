@@ -27,7 +27,7 @@ class WatchedRank {
 
   // A look at the slot, `seconds` after the last. True if the rank's end, or
   // its moving on from a snapshot, is news for a record.
-  bool Observe(double seconds);
+  bool Observe(double seconds, bool may_be_gone);
 
   // A look at /proc, which costs more.
   RankReading Sample(double seconds);
@@ -84,9 +84,11 @@ class WatchedRank {
   bool gone() const { return gone_; }
   // It has turned out to be nothing that we should report on.
   bool Withdrawn() const;
+  // It has just exited with status 0 without MPI_Finalize, as all may do.
+  bool MayBeFirstToLeave() const;
   // It will do nothing more that we report.
   bool Finished() const;
-  int end_descriptor() const { return gone_ ? -1 : end_.descriptor(); }
+  const ProcessEnd& process_end() const { return end_; }
   const std::string& program() const { return program_; }
 
   CodePlace FindCode(uintptr_t address);
@@ -95,7 +97,7 @@ class WatchedRank {
   bool ObserveProgress(double seconds);
   bool ObserveEnding();
   void BeginEnding(Ending ending);
-  bool ObserveExit();
+  bool ObserveExit(bool may_be_gone);
   void NoteMemoryKill();
   void ReadCode();
   void KeepSnapshot(const slot::Inspection* inspection);
@@ -117,7 +119,8 @@ class WatchedRank {
   uint64_t epochs_ = 0;
   double in_call_s_ = 0;
   bool usage_closed_ = false;
-  uint64_t transfers_ = 0;
+  // Progress that is no call: data moved, a first poll, the program's own word.
+  uint64_t other_progress_ = 0;
   std::optional<uint64_t> transferred_bytes_;
   bool in_mpi_ = false;
   double still_s_ = 0;

@@ -19,6 +19,8 @@ constexpr double kSurvivalSeconds = 5;
 // If it then ends without MPI_Finalize, as after a checkpoint, that is still
 // why.
 constexpr double kSignalMemorySeconds = 600;
+// Ranks that exit within this time of each other end together.
+constexpr double kFollowingSeconds = 0.2;
 
 constexpr const char* kLaunchers[] = {"mpirun", "mpiexec", "orte",
                                       "prte",   "hydra_",  "slurmstepd"};
@@ -69,6 +71,12 @@ bool WatchedRank::Withdrawn() const {
   return std::ranges::none_of(kLaunchers, [&](const char* launcher) {
     return name.starts_with(launcher);
   });
+}
+
+bool WatchedRank::MayBeFirstToLeave() const {
+  return !slot_->task && phase_ == Phase::kRunning && ending_ &&
+         ending_->kind == EndKind::kExit && ending_->code == 0 &&
+         UnixNow() - ending_->unix_time < kFollowingSeconds;
 }
 
 void WatchedRank::BeginEnding(Ending ending) {
@@ -147,8 +155,8 @@ void WatchedRank::NoteMemoryKill() {
   if (ending_->out_of_memory) ending_->memory_limit_bytes = kills.limit_bytes;
 }
 
-bool WatchedRank::ObserveExit() {
-  const bool news = !gone_ && end_.HasEnded();
+bool WatchedRank::ObserveExit(bool may_be_gone) {
+  const bool news = may_be_gone && !gone_ && end_.HasEnded();
   if (news) {
     const double ended_at = UnixNow();
     ObserveEnding();  // It may have left word since we looked.

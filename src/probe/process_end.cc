@@ -1,6 +1,7 @@
 #include "probe/process_end.h"
 
 #include <poll.h>
+#include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -60,6 +61,25 @@ std::optional<int> ProcessEnd::ReadStatus() const {
   if (ioctl(descriptor_, kGetInfo, &info) == 0 && (info.mask & kInfoExit) != 0)
     return info.exit_code;
   return std::nullopt;
+}
+
+AnyProcessEnd::AnyProcessEnd() : descriptor_(epoll_create1(EPOLL_CLOEXEC)) {}
+
+AnyProcessEnd::~AnyProcessEnd() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+void AnyProcessEnd::Add(const ProcessEnd& end) {
+  epoll_event once = {.events = EPOLLIN | EPOLLONESHOT};
+  hears_of_all_ &=
+      epoll_ctl(descriptor_, EPOLL_CTL_ADD, end.descriptor(), &once) == 0;
+}
+
+bool AnyProcessEnd::TakeNews() {
+  bool news = !hears_of_all_;
+  epoll_event events[64];
+  while (epoll_wait(descriptor_, events, std::size(events), 0) > 0) news = true;
+  return news;
 }
 
 }  // namespace mpiwatch

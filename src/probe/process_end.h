@@ -29,6 +29,27 @@ class ProcessEnd {
   int descriptor_;
 };
 
+// Watches many processes at the cost of one.
+class AnyProcessEnd {
+ public:
+  AnyProcessEnd();
+  AnyProcessEnd(const AnyProcessEnd&) = delete;
+  AnyProcessEnd& operator=(const AnyProcessEnd&) = delete;
+  ~AnyProcessEnd();
+
+  void Add(const ProcessEnd& end);
+
+  // Readable from an end until TakeNews.
+  int descriptor() const { return descriptor_; }
+
+  // False if none has ended since the last call.
+  bool TakeNews();
+
+ private:
+  int descriptor_;
+  bool hears_of_all_ = true;
+};
+
 }  // namespace mpiwatch
 
 #endif  // MPIWATCH_PROBE_PROCESS_END_H_

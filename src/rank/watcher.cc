@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <ctime>
 
@@ -28,6 +29,16 @@ void LeaveDescriptorTable() {
   close(STDOUT_FILENO);
 }
 
+// Most answers to a glance can wait for the helper's next one.
+bool IsUrgent(const slot::Inspection& inspection) {
+  for (int i = 0; i < std::min(inspection.count, slot::kMostInspectedThreads);
+       ++i) {
+    const slot::InspectedThread& thread = inspection.threads[i];
+    if (thread.wants_stack || slot::MayBeAtFile(thread.call)) return true;
+  }
+  return inspection.count == 0;
+}
+
 void* Watch(void* argument) {
   auto& attachment = *static_cast<slot::Attachment*>(argument);
   slot::Rank& rank = *attachment.rank();
@@ -43,8 +54,9 @@ void* Watch(void* argument) {
     attachment.ServePrintOrder();
     if ((orders & slot::kInspect) != 0) {
       InspectThreads(rank);
+      const bool urgent = IsUrgent(mailbox.inspection);
       mailbox.orders.fetch_and(~slot::kInspect);
-      attachment.WakeHelper();
+      if (urgent) attachment.WakeHelper();
     }
     if ((orders & slot::kEndRank) != 0) _exit(slot::kEndedByUsStatus);
   }

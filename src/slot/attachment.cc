@@ -41,6 +41,12 @@ bool Reserve(int file) {
   return errno == 0;
 }
 
+void SleepUntil(int64_t ns) {
+  ns = std::min(ns, NowNs() + 100 * kMillisecondNs);
+  const timespec until = {ns / kSecondNs, ns % kSecondNs};
+  if (ns > 0) clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, nullptr);
+}
+
 }  // namespace
 
 int Attachment::OpenNodeDirectory() const {
@@ -232,7 +238,8 @@ Ending* Attachment::BeginEnding(int code) {
 void Attachment::HoldExit() {
   constexpr int64_t kSliceNs = 250 * kMillisecondNs;
   for (int64_t held = 0; held < kExitHoldNs; held += kSliceNs) {
-    if (!CheckHelper() || Hold(Need::kJobReported, kSliceNs)) return;
+    if (!CheckHelper() || Hold(Need::kJobReported, kSliceNs))
+      return SleepUntil(rank_->mailbox.leave_at_ns);
   }
   if (rank_->mailbox.speaks_for_node) {
     PrintLine(

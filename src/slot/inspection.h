@@ -27,6 +27,12 @@ struct SystemCall {
   char path[512];  // What its descriptor or path argument names.
 };
 
+// Whether it is at a file depends on the thread's state and its place in the
+// kernel, which the helper must read before they change.
+inline bool MayBeAtFile(const SystemCall& call) {
+  return call.state == SystemCall::State::kInFault || call.path[0] == '/';
+}
+
 // The top of a stack. The helper unwinds it, so that no unwinder, with its
 // locks and descriptors, is ever loaded into the application.
 struct StackCopy {

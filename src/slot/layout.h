@@ -214,6 +214,7 @@ struct Mailbox {
   Shared<Need> need;
   Futex holds_begun;
   Futex holds_released;
+  Shared<int64_t> leave_at_ns;  // A dismissed rank does not exit before this.
   Shared<uint32_t> reports_asked;
   Inspection inspection;
   char message[8192];

@@ -63,6 +63,14 @@ def test_fortran_sentinels(mpi, mpirun):
     assert_unharmed(mpirun(2, mpi.build("e2e/programs/sentinels.f90")))
 
 
+@pytest.mark.parametrize("mpi", ["mpich"], indirect=True)
+def test_ranks_that_all_omit_finalize_leave_together(mpi, mpirun):
+    """Hydra kills a rank that is still held when another exits."""
+    job = mpirun(2, mpi.build("e2e/programs/faulty.c"), "straggle", 1, 0)
+    job.wait()
+    job.report("completed")
+
+
 def test_exit_status_is_kept(mpi, mpirun):
     job = mpirun(2, mpi.build(AWKWARD), "status")
     assert job.wait() == 42

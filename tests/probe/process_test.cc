@@ -13,6 +13,7 @@
 #include "probe/launch.h"
 #include "probe/locks.h"
 #include "probe/mounts.h"
+#include "probe/process_end.h"
 #include "probe/sockets.h"
 
 namespace mpiwatch {
@@ -68,6 +69,23 @@ TEST(Process, SeesItsOwnFamily) {
   kill(child, SIGKILL);
   waitpid(child, nullptr, 0);
   EXPECT_TRUE(ReadThreadTimes(child).empty());
+}
+
+TEST(Process, HearsOnceOfAnEndAmongMany) {
+  const pid_t child = fork();
+  if (child == 0) _exit(pause());
+  const ProcessEnd own(getpid());
+  const ProcessEnd childs(child);
+  AnyProcessEnd any;
+  any.Add(own);
+  any.Add(childs);
+  const bool before = any.TakeNews();
+  kill(child, SIGKILL);
+  waitpid(child, nullptr, 0);
+  EXPECT_TRUE(any.TakeNews());
+  if (own.descriptor() < 0) GTEST_SKIP() << "This kernel has no pidfd_open.";
+  EXPECT_FALSE(before);
+  EXPECT_FALSE(any.TakeNews());
 }
 
 TEST(Process, SeesBlockedSignals) {

@@ -36,6 +36,7 @@ int main(int argc, char** argv) {
   }
   if (rank == 0) dprintf(creat("result", 0600), "%ld\n", sum);
   MPI_Barrier(MPI_COMM_WORLD);
+  if (is("straggle")) return victim ? usleep(20000) : 0;
   if (!is("no_finalize")) MPI_Finalize();
   return is("status") && victim ? 7 : 0;
 }
