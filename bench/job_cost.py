@@ -17,8 +17,8 @@ MPIRUN = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "-n"]
 
 
 class Bench:
-    def __init__(self, prefix: Path, work: Path, pairs: int):
-        self.library, self.work, self.pairs = prefix / "lib/libmpiwatch.so", work, pairs
+    def __init__(self, prefix: Path, work: Path, pairs: int, steps: int):
+        self.library, self.work, self.pairs, self.steps = prefix / "lib/libmpiwatch.so", work, pairs, steps
 
     def build(self, source: Path) -> str:
         subprocess.run(["mpicc.openmpi", "-g", "-O1", "-w", "-pthread", source, "-o", self.work / source.stem],
@@ -52,9 +52,9 @@ class Bench:
     def lammps(self) -> None:
         def loop_seconds(watched: bool) -> float:
             command = [*MPIRUN, "2", "lmp", "-log", "none", "-in", str(TESTBED / "melt.lammps"), "-var", "steps",
-                       "1500"]
+                       str(self.steps)]
             return float(re.findall(r"Loop time of ([\d.]+)", self.start(command, watched).communicate()[0])[-1])
-        self.paired("LAMMPS, 1,500 steps", loop_seconds, self.pairs)
+        self.paired(f"LAMMPS, {self.steps:,} steps", loop_seconds, self.pairs)
 
     def helper(self) -> None:
         def cpu_seconds(process: Path) -> float:
@@ -63,12 +63,16 @@ class Bench:
         def kib(process: Path, field: str) -> int:
             return int(re.findall(rf"{field}:\s+(\d+)", (process / "status").read_text())[0])
 
-        job = self.start([*MPIRUN, "128", self.build(HERE / "resting.c"), "150"], True, OMPI_MCA_pml="ob1")
-        while not any(self.work.glob("mpiwatch-*/nodes/*.json")):
-            time.sleep(0.5)
+        job = self.start([*MPIRUN, "128", self.build(HERE / "resting.c"), "270"], True, OMPI_MCA_pml="ob1")
+        start = time.monotonic()
+        assert job.stdout is not None
+        for _ in range(128):
+            job.stdout.readline()
+        time.sleep(1)
         job_id = next(self.work.glob("mpiwatch-*/nodes")).parent.name.removeprefix("mpiwatch-")
         helper = Path("/proc", subprocess.check_output(["pgrep", "-f", f"helper .*{job_id}"], text=True).strip())
-        for first, last in (0, 30), (30, 100), (100, 140):
+        print(f"helper with 128 ranks, their start of {time.monotonic() - start:.0f} s: {cpu_seconds(helper):.2f} s")
+        for first, last in (0, 30), (30, 120), (120, 240):
             before = cpu_seconds(helper)
             time.sleep(last - first)
             print(f"helper with 128 ranks, second {first} to {last}:"
@@ -120,10 +124,11 @@ def main() -> None:
     parser.add_argument("prefix", type=Path, help="a build directory or an install")
     parser.add_argument("measures", nargs="*", default=measures, help=f"any of {', '.join(measures)}")
     parser.add_argument("--pairs", type=int, default=20)
+    parser.add_argument("--steps", type=int, default=10000, help="of LAMMPS")
     options = parser.parse_args()
     for measure in options.measures:
         with tempfile.TemporaryDirectory() as work:
-            getattr(Bench(options.prefix.resolve(), Path(work), options.pairs), measure)()
+            getattr(Bench(options.prefix.resolve(), Path(work), options.pairs, options.steps), measure)()
 
 
 if __name__ == "__main__":

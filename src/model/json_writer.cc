@@ -36,9 +36,13 @@ class Buffer {
  public:
   explicit Buffer(const TextSink& sink) : sink_(sink) {}
 
-  void operator+=(char c) { *this += std::string_view(&c, 1); }
-  void operator+=(std::string_view text) {
-    if (text.size() > bytes_.size() - size_) {
+  void operator+=(char c) {
+    if (size_ == bytes_.size()) [[unlikely]]
+      Flush();
+    bytes_[size_++] = c;
+  }
+  [[gnu::always_inline]] void operator+=(std::string_view text) {
+    if (text.size() > bytes_.size() - size_) [[unlikely]] {
       Flush();
       if (text.size() > bytes_.size()) return sink_(text);
     }
