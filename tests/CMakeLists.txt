@@ -13,7 +13,9 @@ foreach(module IN ITEMS slot model probe diagnose render node cli)
   target_compile_options(${module}_test PRIVATE -O0)
   target_link_libraries(${module}_test PRIVATE mpiwatch_${module} GTest::gmock_main)
   add_test(NAME ${module} COMMAND ${module}_test --gtest_brief=1)
-  set_tests_properties(${module} PROPERTIES LABELS unit TIMEOUT 180)
+  # Set already, the variable is not changed under an earlier test's thread.
+  set_tests_properties(${module} PROPERTIES LABELS unit TIMEOUT 180
+    ENVIRONMENT HWLOC_PLUGINS_PATH=/nonexistent)
   add_dependencies(unit_tests ${module}_test)
 endforeach()
 
@@ -39,6 +41,9 @@ foreach(script IN LISTS scripts)
     ENVIRONMENT "TEST_PREFIX=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
 endforeach()
 
+# Its timeout of one second also covers MPI_Init.
+set_tests_properties(e2e_hangs PROPERTIES RUN_SERIAL ON)
+
 # The drills that are quick and do not judge speed. The rest run on request.
 function(mpiwatch_drills mpi)
   if(NOT mpi IN_LIST MPIWATCH_MPIS)
@@ -51,7 +56,7 @@ function(mpiwatch_drills mpi)
 endfunction()
 mpiwatch_drills(openmpi ordinary-user-with-a-moved-install cancelled-by-slurm lammps-frozen-node
   first-node-frozen rank-stopped file-system-hung locked-before-init locked-inside-mpi-io
-  everything-killed rank-killed reduced-over-mpi report-directory-full)
+  everything-killed rank-killed reduced-over-mpi report-directory-full report-directory-read-only)
 mpiwatch_drills(mpich frozen-node everybody-sends wrong-tag segmentation-fault)
 
 if(MPIWATCH_SANITIZE MATCHES fuzzer)

@@ -18,7 +18,7 @@ ENVIRONMENT = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": 
                "OMPI_MCA_rmaps_base_oversubscribe": "1"}
 
 
-def run_once(build: Path, batches: int, only: str, results: Results) -> None:
+def run_once(build: Path, brief: bool, only: str, results: Results) -> None:
     programs = sorted(build.glob("bench/calls/calls_*"))
     if not programs:
         sys.exit(f"{build} has no benchmarks; build it with scripts/test")
@@ -27,8 +27,9 @@ def run_once(build: Path, batches: int, only: str, results: Results) -> None:
         for setting, (ranks, more) in SETTINGS.items():
             if only not in f"{mpi}/{setting}":
                 continue
-            command = [shutil.which(f"mpirun.{mpi}") or "mpirun", "--bind-to", "none" if more else "core",
-                       "-n", str(ranks), str(program), "--benchmark_format=json", str(batches), *more]
+            binding = "none" if more or brief else "core"  # A small machine's two CPUs may be one core.
+            command = [shutil.which(f"mpirun.{mpi}") or "mpirun", "--bind-to", binding,
+                       "-n", str(ranks), str(program), "--benchmark_format=json", "2" if brief else "60", *more]
             with tempfile.TemporaryDirectory() as work:
                 environment = os.environ | ENVIRONMENT | {"LD_PRELOAD": str(build / "lib/libmpiwatch.so")}
                 done = subprocess.run(command, cwd=work, env=environment, capture_output=True, text=True)
@@ -45,7 +46,7 @@ def collect(sources: list[Path], options: argparse.Namespace) -> list[Results]:
     for _ in range(1 if options.brief else options.runs):
         for source, result in zip(sources, results):
             if not source.is_file():
-                run_once(source.resolve(), 2 if options.brief else 60, options.only, result)
+                run_once(source.resolve(), options.brief, options.only, result)
     return results
 
 

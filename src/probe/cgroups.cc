@@ -21,6 +21,8 @@ bool Lists(absl::string_view list, absl::string_view word) {
                            absl::StrCat(",", word, ","));
 }
 
+}  // namespace
+
 // A controller that is bound to a version 1 hierarchy is absent from version 2.
 std::optional<Cgroup> FindMembership(absl::string_view memberships,
                                      absl::string_view controller) {
@@ -34,8 +36,6 @@ std::optional<Cgroup> FindMembership(absl::string_view memberships,
   }
   return unified;
 }
-
-}  // namespace
 
 std::vector<Cgroup> FindCgroups(pid_t pid, const std::string& controller,
                                 const std::string& root) {

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/string_view.h"
+
 // A process's cgroups, version 1 or 2. A limit may be set on any parent.
 
 namespace mpiwatch {
@@ -17,6 +19,10 @@ struct Cgroup {
   std::string directory;
   bool version2 = false;
 };
+
+// From the text of /proc/PID/cgroup, and so without its directory.
+std::optional<Cgroup> FindMembership(absl::string_view memberships,
+                                     absl::string_view controller);
 
 // The process's cgroup for "cpu" or "memory", then its visible parents. `root`
 // stands in for "/" in tests.

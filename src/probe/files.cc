@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 #include <charconv>
 #include <climits>
 #include <system_error>
+#include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
@@ -40,15 +42,23 @@ absl::StatusOr<std::string> ReadFile(const std::string& path,
   const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (file < 0) return StatusOf(errno);
   const absl::Cleanup closer = [file] { close(file); };
+  const auto too_large = [&] {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("Larger than the limit of ", most_bytes, " bytes"));
+  };
   std::string text;
   std::array<char, 1 << 15> buffer;
   while (true) {
     const ssize_t got = read(file, buffer.data(), buffer.size());
     if (got == 0) return text;
     if (got > 0) {
-      if (text.size() + got > most_bytes) {
-        return absl::ResourceExhaustedError(
-            absl::StrCat("Larger than the limit of ", most_bytes, " bytes"));
+      if (text.size() + got > most_bytes) return too_large();
+      // Most files are small and in /proc, and are spared this call.
+      struct stat status = {};
+      if (text.empty() && std::cmp_equal(got, buffer.size()) &&
+          fstat(file, &status) == 0) {
+        if (std::cmp_greater(status.st_size, most_bytes)) return too_large();
+        text.reserve(status.st_size);
       }
       text.append(buffer.data(), got);
     } else if (errno == EAGAIN && fcntl(file, F_SETFL, 0) == 0) {

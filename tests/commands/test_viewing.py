@@ -176,3 +176,14 @@ def test_status_does_not_call_a_silent_job_ended(mpiwatch: Command) -> None:
     report = mpiwatch.json("status")
     assert report["outcome"] != "terminated" and not report["exclude"]
     assert "no node answers" in [finding["title"] for finding in report["findings"]]
+
+
+@pytest.mark.parametrize("name", ["report.json", "nodes/huge.json"])
+def test_a_file_past_the_limit_is_refused_unread(mpiwatch: Command, name: str) -> None:
+    huge = mpiwatch.work / "mpiwatch-1" / name
+    huge.parent.mkdir(parents=True)
+    with huge.open("w") as sparse:
+        sparse.truncate(3 << 30)
+    done = subprocess.run(["prlimit", f"--data={48 << 20}", mpiwatch.program, "report", "mpiwatch-1"],
+                          cwd=mpiwatch.work, capture_output=True, text=True)
+    assert done.returncode == 2 and "Larger than the limit" in done.stderr

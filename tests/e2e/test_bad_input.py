@@ -81,9 +81,41 @@ def test_planted_link_is_not_followed(mpi, start, library, tmp_path):
     assert len(our_lines(job)) == 1 and "a link or file is in its place" in job.stderr
 
 
-def test_helper_that_cannot_start(mpi, mpirun, library, tmp_path):
+@pytest.mark.parametrize("plant", ["link", "open directory"])
+def test_planted_shared_memory_is_not_used(mpi, start, library, tmp_path, plant):
+    job_id = f"planted{os.getpid()}"
+    planted = Path(f"/dev/shm/mpiwatch-{os.geteuid()}-{job_id}-{os.stat('/proc/self/ns/pid').st_ino & 0xffffffff:x}")
+    victim = tmp_path / "victim" if plant == "link" else planted
+    victim.mkdir()
+    victim.chmod(0o700 if plant == "link" else 0o777)
+    if plant == "link":
+        planted.symlink_to(victim)
+    (victim / "kept").touch()
+    try:
+        job = start(*mpi.launcher(2), "env", f"LD_PRELOAD={library}", f"MPIWATCH_LAUNCH_ID={job_id}",
+                    mpi.build(AWKWARD)).succeeds()
+        assert [file.name for file in victim.iterdir()] == ["kept"]
+        assert job.stdout == "ok\n" and len(our_lines(job)) == 1 and "not watching" in job.stderr
+    finally:
+        planted.unlink() if plant == "link" else shutil.rmtree(planted)
+
+
+def test_helper_opens_no_port(mpi, mpirun):
+    job = mpirun(2, mpi.build(AWKWARD), "steady")
+    helper = next(helpers_of(job_id_of(job)))
+    listening = subprocess.run(["ss", "--listening", "--processes", "--tcp", "--udp", "--unix"], check=True,
+                               capture_output=True, text=True).stdout
+    (job.directory / "stop").touch()
+    job.succeeds()
+    assert "pid=" in listening, "the launcher listens, so its port should show"
+    assert f"pid={helper}," not in listening
+
+
+@pytest.mark.parametrize("reduce", ["files", "mpi"])
+def test_helper_that_cannot_start(mpi, mpirun, library, tmp_path, reduce):
     (tmp_path / "lib").mkdir()
-    job = mpirun(2, mpi.build(AWKWARD), LD_PRELOAD=shutil.copy(library, tmp_path / "lib")).succeeds()
+    job = mpirun(2, mpi.build(AWKWARD), LD_PRELOAD=shutil.copy(library, tmp_path / "lib"),
+                 MPIWATCH_REDUCE=reduce).succeeds()
     assert job.stdout == "ok\n"
     assert len(our_lines(job)) == 1 and "cannot start the helper" in job.stderr
 
@@ -97,6 +129,13 @@ def test_helper_killed(mpi, mpirun):
     (job.directory / "stop").touch()
     assert job.succeeds().stdout == "ok\n" and job.stderr.count("was killed") == 1
     assert job.report("completed")["exclude"] == ""
+
+
+def test_reduction_over_mpi_ends_without_its_helper(mpi, mpirun):
+    job = mpirun(2, mpi.build(AWKWARD), "steady", MPIWATCH_REDUCE="mpi")
+    os.kill(next(helpers_of(job_id_of(job))), signal.SIGKILL)
+    (job.directory / "stop").touch()
+    assert job.succeeds().stdout == "ok\n"
 
 
 def test_shared_memory_full(mpi, start, library):

@@ -1,5 +1,6 @@
 """The job ends as it would have without us, whatever it does."""
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -20,7 +21,7 @@ def assert_unharmed(job, watched=2):
 
 @pytest.mark.parametrize("case", ["ignored_arguments", "error_returns", "callbacks", "children", "exec", "at_exit",
                                   "handled_faults", "files_and_windows", "serial_child", "intercommunicator",
-                                  "thread_in_finalize", "destructor"])
+                                  "thread_in_finalize", "destructor", "close_early"])
 def test_awkward_program(mpi, mpirun, case):
     assert_unharmed(mpirun(2, mpi.build(AWKWARD), case))
 
@@ -67,7 +68,7 @@ def test_fortran_sentinels(mpi, mpirun):
 def test_ranks_that_all_omit_finalize_leave_together(mpi, mpirun):
     """Hydra kills a rank that is still held when another exits."""
     job = mpirun(2, mpi.build("e2e/programs/faulty.c"), "straggle", 1, 0)
-    job.wait()
+    assert job.wait() != signal.SIGKILL
     job.report("completed")
 
 
@@ -138,3 +139,11 @@ def test_programs_without_mpi_are_left_alone(start, library):
     job = start("sh", "-c", "ls /proc/self/task /proc/self/fd | wc -l; env | grep -c MPIWATCH; true",
                 LD_PRELOAD=library, SLURM_PROCID=0, SLURM_STEP_ID=0, SLURM_JOB_ID=1).succeeds()
     assert (job.stdout, job.stderr, job.report_files()) == ("8\n0\n", "", [])
+
+
+def test_ssh_is_left_alone(start, library):
+    if not shutil.which("ssh"):
+        pytest.skip("ssh is not installed")
+    bare = subprocess.run(["ssh", "-V"], capture_output=True, text=True)
+    job = start("ssh", "-V", LD_PRELOAD=library, PMI_RANK=0, PMI_SIZE=1).succeeds()
+    assert (job.stdout, job.stderr, job.report_files()) == (bare.stdout, bare.stderr, [])

@@ -1,6 +1,9 @@
-// What the kernel and the user's batch script give the probes to read.
+// What the kernel, Python and the user's batch script give the probes to read.
 
 #include "absl/strings/str_split.h"
+#include "node/python_frames.h"
+#include "probe/cgroups.h"
+#include "probe/code_map.h"
 #include "probe/counters.h"
 #include "probe/files.h"
 #include "probe/launch.h"
@@ -20,6 +23,9 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   mpiwatch::ParsePressure(text);
   mpiwatch::ParseNumaMaps(text);
   mpiwatch::ParseTcpConnection(text);
+  mpiwatch::CodeMap::Parse({data, size}).Find(0x1000);
+  mpiwatch::ParsePythonFrames({data, size});
+  mpiwatch::FindMembership(text, "cpu");
   mpiwatch::ParseEnvironment(text);
   mpiwatch::ParseBatchOptions(text);
   for (const char* launcher : {"openmpi", "hydra", "srun"}) {

@@ -7,7 +7,10 @@
 #include <memory>
 #include <span>
 
+#include "node/python_frames.h"
+#include "node/regions.h"
 #include "node/slot_reader.h"
+#include "slot/text.h"
 
 namespace {
 
@@ -21,16 +24,24 @@ std::span<std::byte> BytesOf(T& table) {
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const auto rank = std::make_unique<mpiwatch::slot::Rank>();
   rank->size = 1000;
-  const std::span<std::byte> tables[] = {
-      BytesOf(rank->threads),         BytesOf(rank->sites),
-      BytesOf(rank->sites_used),      BytesOf(rank->comms),
-      BytesOf(rank->groups),          BytesOf(rank->runs),
-      BytesOf(rank->request_handles), BytesOf(rank->requests),
-      BytesOf(rank->peer_keys),       BytesOf(rank->peers),
-      BytesOf(rank->limits_hit)};
-  for (; size >= 6; data += 6, size -= 6) {
+  const std::span<std::byte> tables[] = {BytesOf(rank->threads),
+                                         BytesOf(rank->sites),
+                                         BytesOf(rank->sites_used),
+                                         BytesOf(rank->comms),
+                                         BytesOf(rank->groups),
+                                         BytesOf(rank->runs),
+                                         BytesOf(rank->request_handles),
+                                         BytesOf(rank->requests),
+                                         BytesOf(rank->peer_keys),
+                                         BytesOf(rank->peers),
+                                         BytesOf(rank->limits_hit),
+                                         BytesOf(rank->freed_comms),
+                                         BytesOf(rank->api),
+                                         BytesOf(rank->uncaught)};
+  for (; size >= 7; data += 7, size -= 7) {
     const std::span<std::byte> table = tables[data[0] % std::size(tables)];
-    memcpy(table.data() + size_t{data[1]} * 4 % table.size(), data + 2, 4);
+    const size_t place = data[1] + size_t{data[2]} * 256;
+    memcpy(table.data() + place * 4 % table.size(), data + 3, 4);
   }
   mpiwatch::Standstill standstill;
   for (const auto& thread : mpiwatch::UsedThreads(*rank))
@@ -38,5 +49,11 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   std::map<uint64_t, mpiwatch::Communicator> communicators;
   mpiwatch::ReadTables(*rank, standstill, communicators);
   mpiwatch::ReadRole(*rank, "program");
+  std::vector<mpiwatch::Region> regions;
+  mpiwatch::AddRegions(*rank, 1, regions);
+  mpiwatch::OpenRegion(*rank);
+  std::vector<std::string> misuses;
+  mpiwatch::AddMisuses(*rank, misuses);
+  mpiwatch::UncaughtType(mpiwatch::slot::View(rank->uncaught));
   return 0;
 }

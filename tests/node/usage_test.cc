@@ -170,11 +170,9 @@ TEST(Neighbours, TheRanksLauncherBelongsToTheJob) {
   close(ends[0]);
 
   std::optional<Neighbour> seen;
-  for (int attempt = 0; attempt < 500 && !seen; ++attempt) {
-    NeighbourSampler sampler;
-    sampler.Sample(0, ReadAffinity(launcher), {rank});
-    usleep(30000);
-    sampler.Sample(20, ReadAffinity(launcher), {rank});
+  NeighbourSampler sampler;
+  for (int scan = 0; scan < 500 && !seen; ++scan, usleep(20000)) {
+    sampler.Sample(scan * 20, ReadAffinity(launcher), {rank});
     for (const Neighbour& neighbour : sampler.Greediest())
       if (neighbour.pid == launcher) seen = neighbour;
   }

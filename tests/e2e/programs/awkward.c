@@ -1,6 +1,7 @@
 // Legal programs that have broken profiling tools. Each checks its own results,
 // and rank 0 prints "ok" at the end.
 #define _GNU_SOURCE
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <mpi.h>
@@ -163,13 +164,28 @@ static void intercommunicator(void) {
 }
 
 static void* ask_if_finalized(void* unused) {
-  for (int finalized = 0; !finalized; usleep(100)) MPI_Finalized(&finalized);
+  void (*begin)(const char*) = dlsym(RTLD_DEFAULT, "mpiwatch_region_begin");
+  void (*end)(void) = dlsym(RTLD_DEFAULT, "mpiwatch_region_end");
+  CHECK(begin != NULL && end != NULL);
+  for (int finalized = 0; !finalized; usleep(100)) {
+    begin("beside MPI_Finalize");
+    MPI_Finalized(&finalized);
+    end();
+  }
   return unused;
 }
 
 static void thread_in_finalize(void) {
   pthread_t thread;
   pthread_create(&thread, NULL, ask_if_finalized, NULL);
+}
+
+// As a daemon does. Hydra's own line to the rank must stay open.
+static void close_inherited_descriptors(void) {
+  const char* launcher = getenv("PMI_FD");
+  for (int descriptor = 3; descriptor < 1024; ++descriptor) {
+    if (launcher == NULL || descriptor != atoi(launcher)) close(descriptor);
+  }
 }
 
 static void thread_exit(void) { fputs("kept", fopen("unflushed", "w")); }
@@ -319,6 +335,7 @@ int main(int argc, char** argv) {
   if (strcmp(name, "exec") == 0) return execl(program, program, "plain", NULL);
   if (strcmp(name, "handled_faults") == 0)
     sigaction(SIGSEGV, &(struct sigaction){.sa_handler = mend_fault}, NULL);
+  if (strcmp(name, "close_early") == 0) close_inherited_descriptors();
   if (strcmp(name, "at_exit") == 0) atexit(finalize);
 #if MPI_VERSION >= 4
   if (strcmp(name, "session") == 0) return session();
