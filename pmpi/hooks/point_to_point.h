@@ -77,7 +77,8 @@ class Arrival {
     if (source == slot::kAnyPeer)
       source = rank::WorldRankOfPeer(call.rank(), call.thread().comm,
                                      SourceOf(status_, 0));
-    rank::CountReceived(call.rank(), source, call.thread().receive.tag);
+    rank::CountReceived(call.rank(), call.thread().comm, source,
+                        call.thread().receive.tag);
   }
   void Done(Call& call, int result) const {
     if (result == kSuccess) {
@@ -119,10 +120,25 @@ struct Probe : Blocking {
   }
 };
 
+inline Envelope NoteProbe(const Call& call, const Envelope& wanted) {
+  slot::Thread& thread = call.thread();
+  if (thread.probe_epoch != thread.epoch + 1) [[unlikely]] {
+    thread.probe_epoch = thread.epoch + 1;
+    thread.probe_source_changes = 0;
+    thread.probe_comm_changes = 0;
+  } else if (thread.comm != wanted.comm) [[unlikely]] {
+    thread.probe_comm_changes += 1;
+  } else if (thread.receive.peer != wanted.peer) [[unlikely]] {
+    thread.probe_source_changes += 1;
+  }
+  return wanted;
+}
+
 // Finding a message is no progress: a loop may find the same one for ever.
 struct TryProbe : Polling {
   TryProbe(Call& call, Handle comm, int source, int tag, const int*) {
-    Show(call, Address(call, comm, source, tag, 0, 0), call.thread().receive);
+    Show(call, NoteProbe(call, Address(call, comm, source, tag, 0, 0)),
+         call.thread().receive);
   }
   static void Done(Call& call, int) { call.EndPoll(false); }
 };
@@ -131,7 +147,8 @@ class TryClaim : public Polling, Arrival {
  public:
   TryClaim(Call& call, Handle comm, int source, int tag, const int* flag,
            void*& status)
-      : Arrival(call, Address(call, comm, source, tag, 0, 0), status),
+      : Arrival(call, NoteProbe(call, Address(call, comm, source, tag, 0, 0)),
+                status),
         flag_(flag) {}
   void Done(Call& call, int result) const {
     const bool found = result == kSuccess && *flag_ != 0;
@@ -163,7 +180,8 @@ class MakeRequest {
       if (!IsCompletedRequest(handle)) {
         rank::OpenRequest(call, handle, kKind, message_, kPersistent);
       } else if (kKind == RequestKind::kReceive) {
-        rank::CountReceived(call.rank(), message_.peer, message_.tag);
+        rank::CountReceived(call.rank(), message_.comm, message_.peer,
+                            message_.tag);
       }
     }
     call.EndStart();

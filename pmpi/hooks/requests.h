@@ -62,7 +62,7 @@ class Awaited {
         source = rank::WorldRankOfPeer(rank, request.comm,
                                        SourceOf(statuses_, status_position));
       }
-      rank::CountReceived(rank, source, request.tag);
+      rank::CountReceived(rank, request.comm, source, request.tag);
     }
     rank::CloseRequest(rank, index);
   }

@@ -29,6 +29,12 @@ uint64_t Entered(const Member& member, uint64_t comm) {
   return count == nullptr ? 0 : count->entered;
 }
 
+bool MayHaveEntered(const Member& member, uint64_t comm) {
+  return member.standstill != nullptr &&
+         member.standstill->collectives_incomplete &&
+         FindCount(member, comm) == nullptr;
+}
+
 std::optional<Mismatch> FindMismatch(const Roster& roster, uint64_t comm,
                                      uint64_t sequence) {
   for (uint64_t back = std::min(kCallsBack, sequence - 1) + 1; back-- > 0;) {

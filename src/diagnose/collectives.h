@@ -12,6 +12,9 @@ namespace mpiwatch {
 // How many collectives a rank has entered on a communicator; 0 if not known.
 uint64_t Entered(const Member& member, uint64_t comm);
 
+// Its record may have dropped that count.
+bool MayHaveEntered(const Member& member, uint64_t comm);
+
 // Members of one communicator that made different calls as their n-th on it.
 struct Mismatch {
   struct Side {

@@ -4,7 +4,9 @@
 #include <map>
 #include <set>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "diagnose/advice.h"
@@ -43,9 +45,19 @@ void ExplainLock(const Hang& hang, Finding& finding) {
     AddEvidence(absl::StrCat("Rank ", blocked.holder_rank,
                              " of this job holds the lock."),
                 finding);
-    finding.advice = absl::StrCat(
-        "The program is at fault, not the nodes: rank ", blocked.holder_rank,
-        " must release the lock before it waits for other ranks.");
+    const bool holder_waits =
+        hang.roster.Has(blocked.holder_rank) &&
+        hang.roster[blocked.holder_rank].stance == Stance::kWaiting;
+    finding.advice =
+        holder_waits
+            ? absl::StrCat(
+                  "The program is at fault, not the nodes: rank ",
+                  blocked.holder_rank,
+                  " must release the lock before it waits for other ranks.")
+            : absl::StrCat("See in the full report what rank ",
+                           blocked.holder_rank,
+                           " does while it holds the lock. Ranks that take "
+                           "several locks must take them in one order.");
   } else if (!blocked.holder.empty()) {
     AddEvidence(
         absl::StrCat("On ", node, ", ", blocked.holder, " holds the lock."),
@@ -80,6 +92,24 @@ void ExplainLock(const Hang& hang, Finding& finding) {
   }
 }
 
+// As in out.0017 or processor17/U. Such a file may hang by itself, on a dead
+// storage target or on tape.
+bool IsNumberedFor(int rank, const Blocked& blocked) {
+  const std::string below_mount =
+      blocked.path.substr(std::min(blocked.mount.size(), blocked.path.size()));
+  for (auto digit = below_mount.begin(); digit != below_mount.end();) {
+    digit = std::find_if(digit, below_mount.end(), absl::ascii_isdigit);
+    const auto end =
+        std::find_if_not(digit, below_mount.end(), absl::ascii_isdigit);
+    int number = 0;
+    if (absl::SimpleAtoi(std::string(digit, end), &number) &&
+        (number == rank || number == rank + 1))
+      return true;
+    digit = end;
+  }
+  return false;
+}
+
 // One node's mount is at fault if all its ranks hang there, while ranks that do
 // the same work on other nodes have got past.
 bool MountDiffers(const Roster& roster, const Finding& finding) {
@@ -92,6 +122,9 @@ bool MountDiffers(const Roster& roster, const Finding& finding) {
   }
   if (their_ranks != finding.ranks.size() ||
       2 * nodes.size() > job.nodes.size() || finding.ranks == std::vector{0})
+    return false;
+  if (their_ranks == nodes.size() &&
+      IsNumberedFor(finding.ranks[0], BlockOf(roster[finding.ranks[0]])))
     return false;
   const uint32_t role = roster[finding.ranks[0]].record->role;
   return std::ranges::any_of(job.nodes, [&](const NodeRecord& node) {

@@ -56,7 +56,9 @@ std::set<Link> LinksOfLostMessages(const Hang& hang) {
         wait != nullptr && wait->operations.size() == 1
             ? hang.matching.Partner(wait->operations[0])
             : std::nullopt;
-    if (partner && hang.roster[*partner].node != hang.roster[rank].node)
+    if (partner && hang.roster[*partner].node != hang.roster[rank].node &&
+        (wait->operations[0].kind == OperationKind::kSend ||
+         !hang.matching.IsGuessed(*partner, rank)))
       links.emplace(hang.roster[*partner].node->name,
                     hang.roster[rank].node->name);
   }

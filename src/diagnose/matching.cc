@@ -25,8 +25,18 @@ Traffic TrafficWith(const Standstill& standstill, int peer) {
       std::ranges::lower_bound(standstill.traffic, peer, {}, &Traffic::peer);
   if (found == standstill.traffic.end() || found->peer != peer)
     return {.received_tags = 0};
-  return {peer, found->sent,      found->received,
-          {},   found->sent_tags, found->received_tags};
+  return {peer,
+          found->sent,
+          found->received,
+          {},
+          found->sent_tags,
+          found->received_tags,
+          found->sent_comms,
+          found->received_comms};
+}
+
+uint64_t Joined(uint32_t comms, uint32_t tags) {
+  return uint64_t{comms} << 32 | tags;
 }
 
 bool Counted(const Member& member) {
@@ -69,29 +79,36 @@ Matching::Matching(const Roster& roster) : roster_(roster) {
 }
 
 void Matching::AddChannel(int from, const Traffic& traffic) {
-  if (!roster_.Has(traffic.peer) || !Counted(roster_[from]) ||
-      !Counted(roster_[traffic.peer]))
-    return;
+  if (!IsCounted(from, traffic.peer)) return;
   const Traffic other = TrafficWith(*roster_[traffic.peer].standstill, from);
   const int64_t missing = static_cast<int32_t>(traffic.sent - other.received);
   if (missing <= 0) return;
   Channel& channel = channels_[{from, traffic.peer}];
   const size_t known = std::min<size_t>(missing, traffic.last_sent.size());
-  uint32_t tags = 0;
+  uint64_t marks = 0;
   for (size_t i = known; i-- > 0;) {
     channel.messages.push_back({traffic.last_sent[i]});
-    tags += traffic.last_sent[i].tag;
+    marks += MessageMark(traffic.last_sent[i].comm, traffic.last_sent[i].tag);
   }
   channel.unknown = missing - static_cast<int64_t>(known);
-  // The missing messages are the newest only if their tags add up. If not, an
-  // older one was never received, and we know its tag if it is the only one.
-  if (channel.unknown > 0 || !other.received_tags ||
-      tags == traffic.sent_tags - *other.received_tags)
-    return;
-  channel.messages.resize(missing == 1 ? 1 : 0);
-  if (missing == 1)
-    channel.messages[0].sent.tag =
-        static_cast<int>(traffic.sent_tags - *other.received_tags);
+  channel.guessed = channel.unknown > 0 || !other.received_tags;
+  if (channel.guessed) return;
+  // The missing messages are the newest only if their marks add up. If not, an
+  // older one was never received, and we know its mark if it is the only one.
+  const uint64_t missing_marks =
+      Joined(traffic.sent_comms, traffic.sent_tags) -
+      Joined(other.received_comms, other.received_tags.value_or(0));
+  if (marks == missing_marks) return;
+  channel.messages.clear();
+  if (missing > 1) return;
+  SentMessage lost = {static_cast<int>(missing_marks), kUnknownComm};
+  if (MessageMark(kWorldComm, lost.tag) == missing_marks)
+    lost.comm = kWorldComm;
+  for (const SentMessage& sent : traffic.last_sent) {
+    if (MessageMark(sent.comm, lost.tag) == missing_marks)
+      lost.comm = sent.comm;
+  }
+  channel.messages.push_back({lost});
 }
 
 void Matching::AddSend(int from, const Operation& send) {
@@ -146,8 +163,18 @@ std::optional<int> Matching::Partner(const Operation& operation) const {
   return found == partners_.end() ? std::nullopt : std::optional(found->second);
 }
 
+bool Matching::IsGuessed(int from, int to) const {
+  const auto found = channels_.find({from, to});
+  return !IsCounted(from, to) ||
+         (found != channels_.end() && found->second.guessed);
+}
+
+bool Matching::IsCounted(int from, int to) const {
+  return roster_.Has(to) && Counted(roster_[from]) && Counted(roster_[to]);
+}
+
 bool Matching::Delivered(int from, int to) const {
-  return roster_.Has(to) && Counted(roster_[from]) && Counted(roster_[to]) &&
+  return IsCounted(from, to) &&
          TrafficWith(*roster_[from].standstill, to).sent > 0 &&
          TrafficWith(*roster_[from].standstill, to).sent ==
              TrafficWith(*roster_[to].standstill, from).received;

@@ -21,6 +21,11 @@ class Matching {
   // destination, if that has posted a receive for it.
   std::optional<int> Partner(const Operation& operation) const;
 
+  // Both ranks have counted all their messages.
+  bool IsCounted(int from, int to) const;
+  // What we take to be on its way may have been received long ago.
+  bool IsGuessed(int from, int to) const;
+
   // The destination has received all that this rank has sent it.
   bool Delivered(int from, int to) const;
 
@@ -36,6 +41,7 @@ class Matching {
   struct Channel {
     std::vector<Message> messages;  // Sent and not received, as far as known.
     int64_t unknown = 0;            // Further ones, whose tags we lack.
+    bool guessed = false;
   };
 
   void AddChannel(int from, const Traffic& traffic);

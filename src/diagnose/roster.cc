@@ -94,6 +94,17 @@ std::span<const int> Roster::MembersOf(uint64_t comm) const {
   return members;
 }
 
+std::vector<int> Roster::OneSideOf(uint64_t comm) const {
+  const auto found = communicators_.find(comm);
+  if (found == communicators_.end()) return {};
+  std::vector<int> side =
+      ParseRanks(found->second->one_side).value_or(std::vector<int>());
+  const std::span<const int> all = MembersOf(comm);
+  if (side.size() >= all.size() || !std::ranges::includes(all, side))
+    side.clear();
+  return side;
+}
+
 std::string Roster::NameOf(uint64_t comm) const {
   if (comm == kWorldComm) return "MPI_COMM_WORLD";
   const auto found = communicators_.find(comm);

@@ -50,6 +50,8 @@ class Roster {
 
   // Empty if they are not known.
   std::span<const int> MembersOf(uint64_t comm) const;
+  // Empty unless it is an intercommunicator.
+  std::vector<int> OneSideOf(uint64_t comm) const;
   std::string NameOf(uint64_t comm) const;
 
  private:

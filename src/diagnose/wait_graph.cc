@@ -1,6 +1,7 @@
 #include "diagnose/wait_graph.h"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <set>
 
@@ -18,7 +19,15 @@ constexpr int64_t kNeverBufferedBytes = 64 << 10;
 
 // How surely an operation is what keeps a wait from ending. A wait on several
 // cannot tell us which are complete, so only its surest ones count.
-enum class Hold { kDone, kUnlikely, kOpaque, kMatched, kLikely, kCertain };
+enum class Hold {
+  kDone,
+  kUnlikely,
+  kOpaque,
+  kMatched,
+  kLikely,
+  kUncounted,  // It would be surer if we knew that it is not complete.
+  kCertain
+};
 
 struct Need {
   Hold hold;
@@ -29,12 +38,22 @@ bool IsSynchronous(const Operation& send) {
   return send.call.starts_with("MPI_Ss") || send.call.starts_with("MPI_Iss");
 }
 
+bool IsPartitioned(const Operation& message) {
+  return message.call == "MPI_Psend_init" || message.call == "MPI_Precv_init";
+}
+
 // These wait for processes that are not in the communicator they are called on.
 bool ReachesOutside(const std::string& call) {
   return call == "MPI_Comm_accept" || call == "MPI_Comm_connect" ||
          call.starts_with("MPI_Comm_spawn") ||
          call.starts_with("MPI_Intercomm_create");
 }
+
+struct Sides {
+  std::vector<int> first;  // Empty unless it is an intercommunicator.
+  int any_of_first = -1;
+  int any_of_second = -1;
+};
 
 class Builder {
  public:
@@ -74,6 +93,22 @@ class Builder {
     return entry->second;
   }
 
+  // On an intercommunicator, only the other side can send.
+  int AnySender(int rank, uint64_t comm) {
+    auto [entry, fresh] = sides_.try_emplace(comm);
+    Sides& sides = entry->second;
+    if (fresh && !(sides.first = roster_.OneSideOf(comm)).empty()) {
+      std::vector<int> second;
+      std::ranges::set_difference(roster_.MembersOf(comm), sides.first,
+                                  std::back_inserter(second));
+      sides.any_of_first = Add(Role::kAny, sides.first);
+      sides.any_of_second = Add(Role::kAny, std::move(second));
+    }
+    if (sides.first.empty()) return Members(Role::kAny, comm);
+    return std::ranges::binary_search(sides.first, rank) ? sides.any_of_second
+                                                         : sides.any_of_first;
+  }
+
   void IndexOperations() {
     for (int rank = 0; rank < roster_.size(); ++rank) {
       const Standstill* standstill = roster_[rank].standstill;
@@ -105,12 +140,20 @@ class Builder {
       return;
     }
     std::map<uint64_t, std::vector<int>> first_missed_by;
+    std::vector<int> unsure;
     for (const int rank : roster_.MembersOf(comm)) {
+      if (MayHaveEntered(roster_[rank], comm)) {
+        unsure.push_back(rank);
+        continue;
+      }
       const auto missed = sequences.upper_bound(Entered(roster_[rank], comm));
       if (missed != sequences.end())
         first_missed_by[*missed].push_back(ByName(rank));
     }
+    // If nobody is known to be missing, one of those without a count is.
     int earlier = -1;
+    if (!unsure.empty() && !first_missed_by.contains(*sequences.begin()))
+      earlier = Add(Role::kAny, std::move(unsure));
     for (const uint64_t sequence : sequences) {
       std::vector<int> edges = std::move(first_missed_by[sequence]);
       if (earlier >= 0) edges.push_back(earlier);
@@ -158,22 +201,33 @@ class Builder {
       return LockNeed(rank, operation);
     // A loop may probe a message and leave it, waiting for another.
     const std::optional<int> partner =
-        wait.polling && wait.call == operation.call
+        (wait.polling && wait.call == operation.call) ||
+                operation.call == "MPI_Iprobe"
             ? std::nullopt
             : matching_.Partner(operation);
+    // A partitioned message also needs MPI_Pready, which we do not count.
+    if (partner && IsPartitioned(operation))
+      return {Hold::kOpaque, Add(Role::kOpaque, {*partner})};
     if (partner) return {Hold::kMatched, Add(Role::kMatched, {*partner})};
     if (operation.peer == kAnyPeer)
-      return {Hold::kCertain, Members(Role::kAny, operation.comm)};
+      return {Hold::kCertain, AnySender(rank, operation.comm)};
     if (!roster_.Has(operation.peer)) return {Hold::kCertain, unseen_};
-    if (operation.kind == OperationKind::kReceive)
-      return {Hold::kCertain, operation.peer};
-    if (matching_.Delivered(rank, operation.peer)) return {Hold::kDone, -1};
-    const Hold hold =
-        IsSynchronous(operation) || operation.bytes > kNeverBufferedBytes
-            ? Hold::kCertain
-        : operation.bytes > kAlwaysBufferedBytes ? Hold::kLikely
-                                                 : Hold::kUnlikely;
-    return {hold, operation.peer};
+    const Hold hold = HoldOfUnmatched(rank, operation);
+    const bool may_be_complete =
+        wait.operations.size() > 1 &&
+        roster_[operation.peer].standstill != nullptr &&
+        !matching_.IsCounted(rank, operation.peer);
+    return {hold == Hold::kCertain && may_be_complete ? Hold::kUncounted : hold,
+            operation.peer};
+  }
+
+  Hold HoldOfUnmatched(int rank, const Operation& message) const {
+    if (message.kind == OperationKind::kReceive) return Hold::kCertain;
+    if (matching_.Delivered(rank, message.peer)) return Hold::kDone;
+    if (IsSynchronous(message) || message.bytes > kNeverBufferedBytes)
+      return Hold::kCertain;
+    return message.bytes > kAlwaysBufferedBytes ? Hold::kLikely
+                                                : Hold::kUnlikely;
   }
 
   int AddWait(int rank, const Wait& wait) {
@@ -183,19 +237,23 @@ class Builder {
       needs.push_back(NeedOf(rank, wait, operation));
       surest = std::max(surest, needs.back().hold);
     }
-    if (surest == Hold::kDone) return Members(Role::kOpaque, kWorldComm);
+    const bool may_need_unlisted =
+        wait.incomplete && (wait.any || surest != Hold::kCertain);
+    if (surest == Hold::kDone || may_need_unlisted)
+      return Members(Role::kOpaque, kWorldComm);
     std::vector<int> edges;
     for (const Need& need : needs) {
       if (need.hold == Hold::kDone || (!wait.any && need.hold != surest))
         continue;
-      edges.push_back(roster_.Has(need.vertex) && !wait.any
+      edges.push_back(roster_.Has(need.vertex) && !wait.any &&
+                              surest != Hold::kUncounted
                           ? ByName(need.vertex)
                           : need.vertex);
     }
     // Of operations that all ought to complete, one that moves explains the
     // wait.
-    const bool any =
-        wait.any || surest == Hold::kMatched || surest == Hold::kOpaque;
+    const bool any = wait.any || surest == Hold::kMatched ||
+                     surest == Hold::kOpaque || surest == Hold::kUncounted;
     return edges.size() == 1
                ? edges[0]
                : Add(any ? Role::kAny : Role::kAll, std::move(edges));
@@ -223,9 +281,11 @@ class Builder {
     std::vector<int> edges;
     if (member.stance == Stance::kOnFile) {
       const int holder = ThreadOnFile(member)->blocked->holder_rank;
-      const bool holder_is_stuck = roster_.Has(holder) &&
-                                   IsCulprit(roster_[holder].stance) &&
-                                   roster_[holder].stance != Stance::kOnFile;
+      // Where locks wait for locks, all who hold them are to blame.
+      const bool holder_is_stuck =
+          roster_.Has(holder) && IsCulprit(roster_[holder].stance) &&
+          (roster_[holder].stance != Stance::kOnFile ||
+           ThreadOnFile(roster_[holder])->blocked->kind == BlockKind::kFile);
       if (holder_is_stuck) edges.push_back(holder);
     } else if (member.stance == Stance::kWaiting &&
                member.record->phase == Phase::kInInit) {
@@ -264,6 +324,7 @@ class Builder {
   int startup_ = -1;
   std::map<uint64_t, std::set<uint64_t>> awaited_collectives_;
   absl::flat_hash_map<std::pair<uint64_t, uint64_t>, int> collectives_;
+  absl::flat_hash_map<uint64_t, Sides> sides_;
   absl::flat_hash_map<std::pair<Role, uint64_t>, int> member_vertices_;
   absl::flat_hash_map<std::pair<uint64_t, int>, std::vector<int>> lock_holders_;
   absl::flat_hash_map<std::pair<uint64_t, int>, int> lock_vertices_;

@@ -51,7 +51,8 @@ struct Wait {
   bool polling = false;
   bool any = false;  // One completed operation ends the wait.
   std::vector<Operation> operations;
-  MPIWATCH_FIELDS(call, site, polling, any, operations)
+  bool incomplete = false;  // It has more operations than are listed.
+  MPIWATCH_FIELDS(call, site, polling, any, operations, incomplete)
 };
 
 enum class BlockKind {
@@ -113,8 +114,16 @@ struct Traffic {
   // Sums of the tags. The second is missing after a receive of any tag.
   uint32_t sent_tags = 0;
   std::optional<uint32_t> received_tags;
-  MPIWATCH_FIELDS(peer, sent, received, last_sent, sent_tags, received_tags)
+  // With those, the upper halves of the sums of MessageMark.
+  uint32_t sent_comms = 0;
+  uint32_t received_comms = 0;
+  MPIWATCH_FIELDS(peer, sent, received, last_sent, sent_tags, received_tags,
+                  sent_comms, received_comms)
 };
+
+constexpr uint64_t MessageMark(uint64_t comm, int tag) {
+  return ((comm - kWorldComm) << 32) + static_cast<uint32_t>(tag);
+}
 
 struct CollectiveCall {
   std::string call;
@@ -139,18 +148,20 @@ struct Standstill {
   std::vector<Traffic> traffic;
   bool traffic_incomplete = false;  // Some messages were not counted.
   std::vector<CollectiveCount> collectives;
+  bool collectives_incomplete = false;  // A missing count need not be 0.
   std::vector<std::string> open_files;
   std::string region;  // "solve/assemble", if the program names its phases.
   MPIWATCH_FIELDS(threads, waiting, open, traffic, traffic_incomplete,
-                  collectives, open_files, region)
+                  collectives, collectives_incomplete, open_files, region)
 };
 
 // A communicator, window or file other than MPI_COMM_WORLD.
 struct Communicator {
   uint64_t id = kUnknownComm;
   std::string name;
-  std::string members;  // As ParseRanks reads them. Empty if not known.
-  MPIWATCH_FIELDS(id, name, members)
+  std::string members;   // As ParseRanks reads them. Empty if not known.
+  std::string one_side;  // Either group of an intercommunicator.
+  MPIWATCH_FIELDS(id, name, members, one_side)
 };
 
 // A TCP connection of a rank that sends and gets no answer.

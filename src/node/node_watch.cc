@@ -81,6 +81,8 @@ NodeWatch::Changes NodeWatch::Observe(double seconds, bool suspended,
   const bool one_may_be_gone = ends_.TakeNews();
   for (const auto& rank : ranks_) {
     changes.news |= rank->Observe(seconds, one_may_be_gone);
+    // A glance belongs to the interval that the next sample closes.
+    if (!rank->taking_snapshot()) FinishInspection(*rank);
     longest_still_s = std::max(longest_still_s, rank->longest_still_s());
     if (init_at_ == 0 && rank->slot().init_ns > 0)
       init_at_ = 1e-9 * static_cast<double>(rank->slot().init_ns);
@@ -123,9 +125,12 @@ void NodeWatch::Glance() {
   for (const int number : glance_at_) {
     const auto rank =
         std::ranges::lower_bound(ranks_, number, {}, &WatchedRank::rank);
-    if (rank == ranks_.end() || (*rank)->taking_snapshot()) continue;
+    // One that gets no answer is left to Observe, which may want a snapshot.
+    if (rank == ranks_.end() || (*rank)->taking_snapshot() ||
+        ((*rank)->inspecting() && !(*rank)->HasAnswered()))
+      continue;
     FinishInspection(**rank);  // The glance before.
-    if (!(*rank)->inspecting()) (*rank)->BeginInspection(false);
+    (*rank)->BeginInspection(false);
   }
 }
 

@@ -16,10 +16,11 @@ using slot::RequestKind;
 
 static_assert(slot::kAnyPeer == kAnyPeer &&
               slot::kUnknownPeer == kUnknownPeer && slot::kAnyTag == kAnyTag &&
-              slot::kWorldId == kWorldComm);
+              slot::kWorldId == kWorldComm &&
+              slot::MessageMark(77, 5) == MessageMark(77, 5));
 
 // A record lists no more of these for one rank.
-constexpr size_t kMostOperations = 256;
+constexpr size_t kMostOperations = 1024;
 constexpr size_t kMostIdleComms = 24;
 
 const slot::CallInfo& Call(slot::CallId id) {
@@ -41,6 +42,23 @@ void AddMessage(const slot::Message& message, Operation operation,
   operation.peer = Peer(message.peer);
   operation.tag = message.tag;
   operation.bytes = std::max<int64_t>(message.bytes, 0);
+  to.push_back(std::move(operation));
+}
+
+// What a polling loop probes for, whichever of its calls it is in just now.
+void AddProbe(const slot::Thread& thread, Operation operation, bool in_probe,
+              std::vector<Operation>& to) {
+  if (thread.probe_epoch != thread.epoch + 1) return;
+  if (!in_probe) operation.call = "MPI_Iprobe";
+  const size_t before = to.size();
+  AddMessage(thread.receive, operation, to);
+  // After one change it may have found the first, and wait for the second.
+  const bool several_comms = thread.probe_comm_changes > 1;
+  if (!several_comms && thread.probe_source_changes <= 1) return;
+  to.resize(before);
+  operation.peer = kAnyPeer;
+  operation.tag = kAnyTag;
+  if (several_comms) operation.comm = kWorldComm;
   to.push_back(std::move(operation));
 }
 
@@ -103,12 +121,17 @@ std::vector<Traffic> ReadTraffic(const slot::Rank& rank) {
     const uintptr_t key = rank.peer_keys[i];
     if (key == 0 || key > kMostRanks) continue;
     const slot::Peer& peer = rank.peers[i];
+    const uint64_t sent_marks = peer.sent_marks;
+    const uint64_t received_marks = peer.received_marks;
     Traffic traffic = {.peer = static_cast<int>(key - 1),
                        .sent = peer.sent,
                        .received = peer.received,
-                       .sent_tags = peer.sent_tags};
-    if (!peer.received_any_tag)
-      traffic.received_tags = peer.received_tags.get();
+                       .sent_tags = static_cast<uint32_t>(sent_marks),
+                       .sent_comms = static_cast<uint32_t>(sent_marks >> 32)};
+    if (!peer.received_any_tag) {
+      traffic.received_tags = static_cast<uint32_t>(received_marks);
+      traffic.received_comms = static_cast<uint32_t>(received_marks >> 32);
+    }
     for (uint32_t back = 0;
          back < std::min<uint32_t>(traffic.sent, slot::kRecent); ++back) {
       const slot::Sent& sent =
@@ -122,10 +145,10 @@ std::vector<Traffic> ReadTraffic(const slot::Rank& rank) {
   return all;
 }
 
-std::string ReadMembers(const slot::Rank& rank, const slot::Comm& comm) {
+std::string ReadMembers(const slot::Rank& rank,
+                        const std::set<uint16_t>& groups) {
   std::vector<int> members;
-  for (const uint16_t group :
-       std::set<uint16_t>{comm.local_group, comm.peer_group}) {
+  for (const uint16_t group : groups) {
     const int size = std::min(rank.groups[group % slot::kMostGroups].size,
                               std::min<int>(rank.size, kMostRanks));
     for (int position = 0; position < size; ++position) {
@@ -135,6 +158,13 @@ std::string ReadMembers(const slot::Rank& rank, const slot::Comm& comm) {
     }
   }
   return FormatRanks(std::move(members));
+}
+
+Communicator ReadCommunicator(const slot::Rank& rank, const slot::Comm& comm) {
+  const std::set<uint16_t> groups = {comm.local_group, comm.peer_group};
+  return {comm.id, std::string(slot::View(comm.name)),
+          ReadMembers(rank, groups),
+          groups.size() > 1 ? ReadMembers(rank, {*groups.begin()}) : ""};
 }
 
 CollectiveCount ReadCount(const slot::Rank& rank, const slot::Comm& comm) {
@@ -176,15 +206,21 @@ void ReadComms(const slot::Rank& rank, Standstill& standstill,
     by_use.emplace_back(
         in_use.contains(comm->id) ? UINT64_MAX : comm->entered.get(), comm);
   std::ranges::sort(by_use, std::greater());
-  by_use.resize(std::min(by_use.size(), in_use.size() + kMostIdleComms));
+  const size_t most = in_use.size() + kMostIdleComms;
+  standstill.collectives_incomplete =
+      by_use.size() > most || rank.comms_freed > slot::kMostFreedComms;
+  by_use.resize(std::min(by_use.size(), most));
   for (const auto& [use, comm] : by_use) {
     const uint64_t id = comm->id;
     standstill.collectives.push_back(ReadCount(rank, *comm));
     if (id != kWorldComm && in_use.contains(id) &&
         !communicators.contains(id)) {
-      communicators[id] = {id, std::string(slot::View(comm->name)),
-                           ReadMembers(rank, *comm)};
+      communicators[id] = ReadCommunicator(rank, *comm);
     }
+  }
+  for (const slot::FreedComm& freed : rank.freed_comms) {
+    if (freed.id != kUnknownComm)
+      standstill.collectives.push_back({freed.id, freed.entered});
   }
 }
 
@@ -224,7 +260,11 @@ Wait ReadWait(const slot::Rank& rank, const slot::Thread& thread) {
   if (call.awaits == Awaits::kSend || call.awaits == Awaits::kExchange) {
     AddMessage(thread.send, operation(OperationKind::kSend), wait.operations);
   }
-  if (call.awaits == Awaits::kReceive || call.awaits == Awaits::kExchange) {
+  if (call.polls) {
+    AddProbe(thread, operation(OperationKind::kReceive),
+             call.awaits == Awaits::kReceive, wait.operations);
+  } else if (call.awaits == Awaits::kReceive ||
+             call.awaits == Awaits::kExchange) {
     AddMessage(thread.receive, operation(OperationKind::kReceive),
                wait.operations);
   }
@@ -234,13 +274,13 @@ Wait ReadWait(const slot::Rank& rank, const slot::Thread& thread) {
   // A polling loop may test requests besides probing.
   if (call.polls || call.awaits == Awaits::kAllRequests ||
       call.awaits == Awaits::kAnyRequest) {
-    AddRequests(
+    wait.any = call.awaits != Awaits::kAllRequests || !wait.operations.empty();
+    wait.incomplete = !AddRequests(
         rank,
         [&](const slot::Request& request) {
           return Waiter(rank, request) == &thread;
         },
         wait.operations);
-    wait.any = call.awaits != Awaits::kAllRequests;
   }
   return wait;
 }

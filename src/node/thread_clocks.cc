@@ -81,14 +81,24 @@ void ThreadClocks::Sample(const std::vector<ThreadTimes>& threads,
     clock.since_poll_s = clock.failed_polls != before.failed_polls
                              ? 0
                              : before.since_poll_s + seconds;
+    if (still_s == 0) clock.errand_share = 0;
     clock.waits_by_polling =
-        clock.busy ? Spins(before, clock) || Naps(before, clock)
-                   : clock.since_poll_s < std::max(1.0, still_s / 2);
+        clock.errand_share < kTellingShare &&
+        (clock.busy ? Spins(before, clock) || Naps(before, clock)
+                    : clock.since_poll_s < std::max(1.0, still_s / 2));
     clock.same_polling_s = clock.waits_by_polling == before.waits_by_polling
                                ? before.same_polling_s + seconds
                                : 0;
   }
   clocks_ = std::move(clocks);
+}
+
+void ThreadClocks::NoteGlance(pid_t tid, bool on_errand) {
+  constexpr double kWeight = 0.1;
+  if (const auto found = clocks_.find(tid); found != clocks_.end()) {
+    double& share = found->second.errand_share;
+    share += kWeight * ((on_errand ? 1 : 0) - share);
+  }
 }
 
 ThreadClock ThreadClocks::Of(pid_t tid) const {

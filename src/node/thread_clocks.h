@@ -25,6 +25,9 @@ struct ThreadClock {
   uint64_t failed_polls = 0;
   double wait_s = 0;
   double since_poll_s = 1e9;
+  // Of the latest glances in this standstill, those that found it at a file, a
+  // pipe or a child: work that takes no CPU.
+  double errand_share = 0;
 };
 
 class ThreadClocks {
@@ -33,6 +36,8 @@ class ThreadClocks {
   // progress for `still_s`.
   void Sample(const std::vector<ThreadTimes>& threads, const slot::Rank& rank,
               double seconds, double still_s);
+
+  void NoteGlance(pid_t tid, bool on_errand);
 
   const std::map<pid_t, ThreadClock>& all() const { return clocks_; }
   ThreadClock Of(pid_t tid) const;

@@ -39,6 +39,15 @@ bool IsStopped(pid_t pid, const ProcessStat& stat) {
          absl::StrContains(channel, "freezer");
 }
 
+bool IsOnErrand(const slot::Rank& rank, pid_t tid,
+                const std::optional<Blocked>& blocked) {
+  const slot::Thread* thread = FindRecordedThread(rank, tid);
+  return thread != nullptr && thread->frame == 0 && blocked &&
+         (blocked->kind == BlockKind::kFile ||
+          blocked->kind == BlockKind::kPipe ||
+          blocked->kind == BlockKind::kChild);
+}
+
 }  // namespace
 
 void Dismiss(slot::Rank& rank) {
@@ -216,14 +225,14 @@ void WatchedRank::BeginInspection(bool with_stacks) {
   inspection_progress_ = progress_;
   inspection_deadline_ = Now() + (stopped_ ? 1e-3 : kInspectionPatienceSeconds);
   // A watcher that has not finished the last order may still be using its plan.
-  if ((slot_->mailbox.orders.load() & slot::kInspect) != 0) return;
+  if (!HasAnswered()) return;
   PlanInspection(*slot_, clocks_, with_stacks);
   Order(slot::kInspect);
 }
 
 WatchedRank::Inspected WatchedRank::FinishInspection(
     std::optional<Blocked>& glance) {
-  const bool answered = (slot_->mailbox.orders.load() & slot::kInspect) == 0;
+  const bool answered = HasAnswered();
   if (!inspecting() || (!answered && !ending_ && Now() < inspection_deadline_))
     return Inspected::kNothingYet;
   inspection_deadline_ = 0;
@@ -235,6 +244,9 @@ WatchedRank::Inspected WatchedRank::FinishInspection(
                     i < std::min(inspection.count, slot::kMostInspectedThreads);
          ++i) {
       std::optional<Blocked> blocked = DescribeCall(inspection.threads[i]);
+      clocks_.NoteGlance(
+          inspection.threads[i].tid,
+          IsOnErrand(*slot_, inspection.threads[i].tid, blocked));
       if ((i == 0 || IsOnFile(blocked)) && !IsOnFile(glance))
         glance = std::move(blocked);
     }

@@ -46,6 +46,9 @@ class WatchedRank {
   bool taking_snapshot() const {
     return inspecting() && inspection_has_stacks_;
   }
+  bool HasAnswered() const {
+    return (slot_->mailbox.orders.load() & slot::kInspect) == 0;
+  }
   enum class Inspected { kNothingYet, kGlance, kSnapshot };
   Inspected FinishInspection(std::optional<Blocked>& glance);
 

@@ -135,6 +135,12 @@ uint16_t AddComm(slot::Rank& rank, Handle handle, uint64_t id, Members members,
 
 void RemoveComm(slot::Rank& rank, uint16_t comm) {
   if (comm == slot::kUntrackedComm) return;
+  if (rank.comms[comm].entered > 0) {
+    slot::FreedComm& freed =
+        rank.freed_comms[Count(rank.comms_freed) % slot::kMostFreedComms];
+    freed.id = rank.comms[comm].id.get();
+    freed.entered = rank.comms[comm].entered.get();
+  }
   rank.comms[comm].id = 0;
   comm_handles[comm].Publish(0);
 }

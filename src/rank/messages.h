@@ -36,17 +36,19 @@ inline void CountSent(slot::Rank& rank, const Envelope& message) {
   slot::Peer* peer = FindPeer(rank, message.peer);
   if (peer == nullptr) return;
   slot::Sent& sent = peer->recent[(Count(peer->sent) + 1) % slot::kRecent];
-  Count<uint32_t>(peer->sent_tags, message.tag);
+  Count(peer->sent_marks,
+        slot::MessageMark(rank.comms[message.comm].id, message.tag));
   sent.tag = message.tag;
   sent.bytes = std::min<uint64_t>(message.bytes, UINT32_MAX);
   sent.comm = message.comm;
 }
 
-inline void CountReceived(slot::Rank& rank, int32_t source, int32_t tag) {
+inline void CountReceived(slot::Rank& rank, uint16_t comm, int32_t source,
+                          int32_t tag) {
   slot::Peer* peer = FindPeer(rank, source);
   if (peer == nullptr) return;
   Count(peer->received);
-  Count<uint32_t>(peer->received_tags, tag);
+  Count(peer->received_marks, slot::MessageMark(rank.comms[comm].id, tag));
   if (tag == slot::kAnyTag) peer->received_any_tag = true;
 }
 

@@ -19,6 +19,7 @@ namespace mpiwatch::slot {
 inline constexpr int kMostThreads = 64;
 inline constexpr int kMostSites = 4096;
 inline constexpr int kMostComms = 1024;
+inline constexpr int kMostFreedComms = 8;
 inline constexpr int kMostGroups = 512;
 inline constexpr int kMostRuns = 4096;
 inline constexpr int kMostRequests = 8192;
@@ -76,6 +77,11 @@ struct alignas(64) Thread {
   Shared<uint16_t> comm;
   Message send;
   Message receive;
+  // While `probe_epoch` is `epoch` + 1, `receive` is what a polling loop last
+  // probed for. A loop that goes round several sources keeps changing it.
+  Shared<uint64_t> probe_epoch;
+  Shared<uint32_t> probe_source_changes;
+  Shared<uint32_t> probe_comm_changes;
 };
 
 // World ranks first, first + stride, ... stand at `position` of a group
@@ -110,6 +116,12 @@ struct Comm {
   char name[76];
 };
 
+// Other members may still wait in a collective that this rank has passed.
+struct FreedComm {
+  Shared<uint64_t> id;
+  Shared<uint64_t> entered;
+};
+
 enum class RequestKind : uint8_t {
   kOther,
   kSend,
@@ -138,12 +150,17 @@ struct Sent {
   Shared<uint16_t> comm;
 };
 
+constexpr uint64_t MessageMark(uint64_t comm_id, int32_t tag) {
+  return ((comm_id - kWorldId) << 32) + static_cast<uint32_t>(tag);
+}
+
 struct Peer {
   Shared<uint32_t> sent;
   Shared<uint32_t> received;
-  // Sums, whose difference tells which messages have not been received.
-  Shared<uint32_t> sent_tags;
-  Shared<uint32_t> received_tags;
+  // Sums of MessageMark, whose difference tells which messages have not been
+  // received.
+  Shared<uint64_t> sent_marks;
+  Shared<uint64_t> received_marks;
   Shared<bool> received_any_tag;
   Sent recent[kRecent];  // Message n is at n % kRecent.
 };
@@ -250,6 +267,8 @@ struct Rank {
   Shared<uint32_t> sites_used;
   Site sites[kMostSites];
   Comm comms[kMostComms];
+  Shared<uint64_t> comms_freed;
+  FreedComm freed_comms[kMostFreedComms];  // The latest.
   Group groups[kMostGroups];
   Run runs[kMostRuns];
   Shared<uintptr_t> request_handles[kMostRequests];  // 0 if the entry is free.

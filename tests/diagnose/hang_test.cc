@@ -16,37 +16,6 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::Not;
 
-// "hung: rank-stuck 3", with every finding above a note.
-std::string Gist(const Report& report) {
-  std::string gist =
-      absl::StrCat(EnumNames(Outcome())[static_cast<int>(report.outcome)], ":");
-  for (const Finding& finding : report.findings) {
-    if (finding.severity == Severity::kNote ||
-        finding.kind == Kind::kUnwatchedRanks)
-      continue;
-    absl::StrAppend(
-        &gist, " ", EnumNames(Kind())[static_cast<int>(finding.kind)],
-        finding.ranks.empty() ? "" : " ", FormatRanks(finding.ranks));
-  }
-  return gist;
-}
-
-std::string Told(const Report& report) {
-  const Finding& first = report.findings.at(0);
-  return absl::StrCat(first.summary, " ", absl::StrJoin(first.evidence, " "),
-                      " ", first.advice);
-}
-
-// Six ranks on three nodes, all in one barrier but those named.
-StillJob InBarrierWithout(std::vector<int> absent) {
-  StillJob job(6, 2);
-  for (int rank = 0; rank < 6; ++rank) {
-    if (std::ranges::count(absent, rank) == 0)
-      job.Collective(rank, kWorldComm, 5);
-  }
-  return job;
-}
-
 TEST(HangTest, ARootMustHaveStoodStillAsLongAsTheTimeout) {
   StillJob job = InBarrierWithout({3});
   job.Still(3, StillJob::kTimeout - 1);

@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "diagnose/diagnose.h"
+#include "model/rank_set.h"
 
 namespace mpiwatch {
 
@@ -128,6 +130,37 @@ class StillJob {
   int ranks_per_node_;
   std::vector<Stall> stalls_;
 };
+
+// "hung: rank-stuck 3", with every finding above a note.
+inline std::string Gist(const Report& report) {
+  std::string gist =
+      absl::StrCat(EnumNames(Outcome())[static_cast<int>(report.outcome)], ":");
+  for (const Finding& finding : report.findings) {
+    if (finding.severity == Severity::kNote ||
+        finding.kind == Kind::kUnwatchedRanks)
+      continue;
+    absl::StrAppend(
+        &gist, " ", EnumNames(Kind())[static_cast<int>(finding.kind)],
+        finding.ranks.empty() ? "" : " ", FormatRanks(finding.ranks));
+  }
+  return gist;
+}
+
+inline std::string Told(const Report& report) {
+  const Finding& first = report.findings.at(0);
+  return absl::StrCat(first.summary, " ", absl::StrJoin(first.evidence, " "),
+                      " ", first.advice);
+}
+
+// Six ranks on three nodes, all in one barrier but those named.
+inline StillJob InBarrierWithout(std::vector<int> absent) {
+  StillJob job(6, 2);
+  for (int rank = 0; rank < 6; ++rank) {
+    if (std::ranges::count(absent, rank) == 0)
+      job.Collective(rank, kWorldComm, 5);
+  }
+  return job;
+}
 
 }  // namespace mpiwatch
 

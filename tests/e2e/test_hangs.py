@@ -18,6 +18,10 @@ HANGS = {
     "stray_message": ("deadlock", [2, 3], ["waits for tag 5", "sent it tag 8"]),
     "tested_message": ("deadlock", [2, 3], ["tag 5"]),
     "huge_sends": ("deadlock", [2, 3], ["3 GiB"]),
+    "probing_master": ("rank-stuck", [2], ["sleep_for_ever"]),
+    "freed_communicator": ("rank-stuck", [2], ["MPI_Reduce"]),
+    "listening_coupler": ("rank-stuck", [2], ["sleep_for_ever"]),
+    "stray_communicator": ("deadlock", [2, 3], ["sent its message on"]),
     "late_polling": ("deadlock", [0, 1, 2, 3], ["MPI_Test"]),
     "late_cancel": ("deadlock", [2, 3], ["tag 5"]),
     "shared_handles": ("rank-stuck", [2], ["MPI_Waitall"]),
@@ -72,6 +76,11 @@ def test_no_hang(hangs, shape):
 def test_work_before_the_first_poll_is_no_part_of_the_wait(hangs):
     job = hangs("short_poll_after_long_work", MPIWATCH_TIMEOUT=5.5).succeeds()
     assert "HUNG" not in job.stderr
+
+
+def test_a_serial_phase_that_polls_between_commands_is_not_aborted(hangs):
+    job = hangs("commands_between_polls", MPIWATCH_TIMEOUT=3, MPIWATCH_ON_HANG="abort").succeeds()
+    assert_first_finding(job.report("completed"), "rank-stuck", [2], ["moved on"])
 
 
 def test_a_cycle_beside_busy_threads_is_not_aborted(hangs):

@@ -33,7 +33,7 @@ constexpr slot::CallId kCall = 20;
     rank::CloseRequest(call.rank(),
                        rank::FindHandle(call.rank().request_handles, request));
   }
-  rank::CountReceived(call.rank(), peer, 1);
+  rank::CountReceived(call.rank(), slot::kUntrackedComm, peer, 1);
   call.End();
 }
 

@@ -168,6 +168,58 @@ static void huge_sends(void) {
   MPI_Barrier(MPI_COMM_WORLD);
 }
 
+// The master goes round its workers, and tests a request besides.
+static void probing_master(void) {
+  if (rank == kCulprit) sleep_for_ever();
+  if (rank != 0) receive(0, 1, MPI_COMM_WORLD);
+  MPI_Request stop;
+  MPI_Irecv(&value, 1, MPI_INT, 1, 9, MPI_COMM_WORLD, &stop);
+  for (int found = 0; !found; usleep(1000)) {
+    for (int worker = 1; worker < size; ++worker)
+      MPI_Iprobe(worker, 1, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+    MPI_Test(&stop, &found, MPI_STATUS_IGNORE);
+  }
+}
+
+// The leaves of the reduction get through it, and on to MPI_Finalize.
+static void freed_communicator(void) {
+  MPI_Comm copy;
+  MPI_Comm_dup(MPI_COMM_WORLD, &copy);
+  if (rank == kCulprit) sleep_for_ever();
+  MPI_Reduce(&rank, &value, 1, MPI_INT, MPI_SUM, 0, copy);
+  MPI_Comm_free(&copy);
+}
+
+// Rank 1 sleeps too, but it is on the side that cannot send to rank 0.
+static void listening_coupler(void) {
+  MPI_Comm model;
+  MPI_Comm coupler;
+  MPI_Comm_split(MPI_COMM_WORLD, rank / 2, rank, &model);
+  MPI_Intercomm_create(model, 0, MPI_COMM_WORLD, rank / 2 ? 0 : 2, 9, &coupler);
+  if (rank == 1 || rank == kCulprit) sleep_for_ever();
+  receive(rank == 0 ? MPI_ANY_SOURCE : 0, 1, coupler);
+}
+
+static void stray_communicator(void) {
+  MPI_Comm copy;
+  MPI_Comm_dup(MPI_COMM_WORLD, &copy);
+  if (rank == kCulprit) {
+    MPI_Send(&rank, 1, MPI_INT, 3, 5, copy);
+    MPI_Send(&rank, 1, MPI_INT, 3, 5, MPI_COMM_WORLD);
+  }
+  for (int i = 0; rank == 3 && i < 2; ++i) receive(kCulprit, 5, MPI_COMM_WORLD);
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
+// A serial phase that takes no CPU, and looks for orders between its steps.
+static void commands_between_polls(void) {
+  for (int step = 0; rank == kCulprit && step < 25; ++step) {
+    value = system("sleep 0.2");
+    MPI_Iprobe(MPI_ANY_SOURCE, 9, MPI_COMM_WORLD, &value, MPI_STATUS_IGNORE);
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
 static int recurse(int depth) {
   volatile char frame[512] = {0};
   return depth < 0 ? 0 : recurse(depth + 1) + frame[0];
@@ -336,6 +388,11 @@ static const struct {
                SHAPE(sleepy_polling),
                SHAPE(listener_threads),
                SHAPE(own_lock),
+               SHAPE(probing_master),
+               SHAPE(freed_communicator),
+               SHAPE(listening_coupler),
+               SHAPE(stray_communicator),
+               SHAPE(commands_between_polls),
                SHAPE(tested_message),
                SHAPE(huge_sends),
                SHAPE(stray_message),
