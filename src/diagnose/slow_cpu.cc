@@ -111,6 +111,28 @@ std::vector<size_t> FullyLoadedNodes(const JobView& job) {
   return nodes;
 }
 
+// By node and slot: the clock of its peers, or 0. Other code clocks otherwise,
+// as wide vector instructions do.
+std::vector<std::vector<double>> UsualClocks(const Timeline& timeline) {
+  const std::vector<size_t> loaded = FullyLoadedNodes(*timeline.job);
+  std::vector<std::vector<double>> usual_mhz(
+      timeline.rows.size(), std::vector<double>(timeline.slots()));
+  for (const std::vector<size_t>& peers : PeerGroups(*timeline.job)) {
+    for (size_t slot = 0; slot < timeline.slots(); ++slot) {
+      std::vector<double> periods;
+      for (const size_t node : peers) {
+        const double mhz = timeline.rows[node][slot].clock_mhz;
+        if (mhz > 0 && std::ranges::binary_search(loaded, node))
+          periods.push_back(1 / mhz);
+      }
+      if (periods.empty()) continue;
+      const double mhz = 1 / Median(std::move(periods));
+      for (const size_t node : peers) usual_mhz[node][slot] = mhz;
+    }
+  }
+  return usual_mhz;
+}
+
 // The better of the last two, so that one disturbed probe blames nobody.
 const Probe* LatestCpuProbe(const NodeRecord& node) {
   const Probe* better = nullptr;
@@ -226,28 +248,19 @@ MaybeFinding FindQuota(Timeline& timeline) {
 
 MaybeFinding FindLowClock(Timeline& timeline) {
   const JobView& job = *timeline.job;
-  const std::vector<size_t> loaded = FullyLoadedNodes(job);
-  std::vector<double> usual_mhz(timeline.slots());
-  for (size_t slot = 0; slot < timeline.slots(); ++slot) {
-    std::vector<double> periods;
-    for (const size_t node : loaded) {
-      const double mhz = timeline.rows[node][slot].clock_mhz;
-      if (mhz > 0) periods.push_back(1 / mhz);
-    }
-    if (!periods.empty()) usual_mhz[slot] = 1 / Median(std::move(periods));
-  }
+  const std::vector<std::vector<double>> usual_mhz = UsualClocks(timeline);
   // A hot node is held against its own best too, as all may be hot.
   const auto norm_mhz = [&](size_t node, size_t slot) {
     const std::vector<Window>& row = timeline.rows[node];
     return std::max(
-        usual_mhz[slot],
+        usual_mhz[node][slot],
         row[slot].thermal_events > 0
             ? std::ranges::max(row, {}, &Window::clock_mhz).clock_mhz
             : 0);
   };
   const Loss loss = Assess(timeline, [&](size_t node, size_t slot) {
     const Window& window = timeline.rows[node][slot];
-    if (window.clock_mhz <= 0) return 0.0;
+    if (window.clock_mhz <= 0 || norm_mhz(node, slot) <= 0) return 0.0;
     const double share = window.clock_mhz / norm_mhz(node, slot);
     if (share > kLowClockShare) return 0.0;
     // A node that waits a lot has slack, whatever its clock.

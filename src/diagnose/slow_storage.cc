@@ -1,7 +1,9 @@
 // Ranks are held up by memory or by files.
 
 #include <algorithm>
+#include <set>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "diagnose/advice.h"
 #include "diagnose/slow_rules.h"
@@ -20,17 +22,64 @@ void AdviseOnMemoryLimit(const Launch& launch, int64_t limit_bytes,
   AdviseDoublingMemory(launch, limit_bytes, finding);
 }
 
-// What the nodes that are not culprits typically read and wrote.
-int64_t PeersFileBytes(const JobView& job, const Loss& loss) {
+// What the nodes that are not culprits typically moved.
+int64_t PeersBytes(const JobView& job, const Loss& loss,
+                   int64_t NodeUsage::*moved) {
   std::vector<bool> culprit(job.nodes.size());
   for (const size_t node : loss.nodes) culprit[node] = true;
   std::vector<double> bytes;
   for (size_t node = 0; node < job.nodes.size(); ++node) {
     if (culprit[node]) continue;
     bytes.push_back(std::clamp<double>(
-        static_cast<double>(job.nodes[node].usage.file_bytes), 0, 1e18));
+        static_cast<double>(job.nodes[node].usage.*moved), 0, 1e18));
   }
   return static_cast<int64_t>(Median(std::move(bytes)));
+}
+
+// No rank that is not among them does their kind of work.
+bool HaveOwnRoles(const JobView& job, const std::vector<int>& ranks) {
+  std::set<uint32_t> theirs;
+  std::set<uint32_t> others;
+  for (const NodeRecord& node : job.nodes) {
+    for (const RankRecord& rank : node.ranks)
+      (std::ranges::binary_search(ranks, rank.rank) ? theirs : others)
+          .insert(rank.role);
+  }
+  return !others.empty() && std::ranges::none_of(theirs, [&](uint32_t role) {
+    return others.contains(role);
+  });
+}
+
+// An I/O server's time at files costs the job only as much as others wait.
+Loss AssessFiles(const Timeline& timeline) {
+  const JobView& job = *timeline.job;
+  Loss loss = AssessDelay(timeline, &Delays::file_s);
+  if (loss.nodes.empty() || loss.nodes.size() == job.nodes.size() ||
+      Independent(job) ||
+      !HaveOwnRoles(job, RanksDelayed(job, loss, &Delays::file_s)))
+    return loss;
+  const std::set<size_t> servers(loss.nodes.begin(), loss.nodes.end());
+  std::vector<double> waited_s(timeline.slots());
+  for (size_t slot = 0; slot < timeline.slots(); ++slot) {
+    std::vector<double> waits_s;
+    for (size_t node = 0; node < job.nodes.size(); ++node) {
+      if (!servers.contains(node))
+        waits_s.push_back(timeline.rows[node][slot].mean_wait_s);
+    }
+    waited_s[slot] = Median(std::move(waits_s));
+  }
+  return Assess(timeline, [&](size_t node, size_t slot) {
+    return std::min(timeline.rows[node][slot].delays.file_s, waited_s[slot]) -
+           timeline.stalled_s[slot];
+  });
+}
+
+// The file cache alone fills any limit. If the node has run out while the ranks
+// are far below theirs, the limit is not the cause.
+bool IsAtItsLimit(const MemoryUsage& memory) {
+  const bool node_ran_out = memory.available_bytes < memory.total_bytes / 20 &&
+                            memory.resident_bytes < memory.limit_bytes / 2;
+  return memory.limit_hits > 0 && memory.limit_bytes > 0 && !node_ran_out;
 }
 
 // A stall's onset is known only to within a sample, and what is left of it
@@ -66,7 +115,7 @@ MaybeFinding FindMemoryPressure(Timeline& timeline) {
                    " and read ", Count(memory.pages_swapped_in, "page"),
                    " from swap.")};
   const std::string held = "The ranks held " + Bytes(memory.resident_bytes);
-  if (memory.limit_hits > 0 && memory.limit_bytes > 0) {
+  if (IsAtItsLimit(memory)) {
     finding->evidence.push_back(absl::StrCat(
         held, ", and hit their cgroup's limit of ", Bytes(memory.limit_bytes),
         " ", Count(memory.limit_hits, "time"), "."));
@@ -95,7 +144,7 @@ MaybeFinding FindSlowIo(Timeline& timeline) {
                               &Probe::kind) > 0;
   };
   if (std::ranges::any_of(job.nodes, probes_files)) return {};
-  const Loss loss = AssessDelay(timeline, &Delays::file_s);
+  const Loss loss = AssessFiles(timeline);
   Explain(timeline, loss);
   MaybeFinding finding =
       Grade(timeline, loss, Kind::kSlowIo, kSustainedMachineSeconds);
@@ -122,11 +171,17 @@ MaybeFinding FindSlowIo(Timeline& timeline) {
   }
 
   // A node that does the job's I/O alone differs, but is not at fault.
-  const int64_t peers_bytes = PeersFileBytes(job, loss);
+  const int64_t peers_bytes = PeersBytes(job, loss, &NodeUsage::file_bytes);
   // A writer's share may also be small beside what all ranks have read.
   const bool lone_writer = finding->ranks == std::vector{0} &&
                            job.nodes[loss.nodes[0]].ranks.size() > 1;
-  const bool same_load = !lone_writer && peers_bytes >= kLeastComparableBytes &&
+  const bool writes = absl::StrContains(file.operation, "write") ||
+                      absl::StrContains(file.operation, "sync");
+  const bool writes_more =
+      writes && PeersBytes(job, loss, &NodeUsage::written_bytes) <
+                    worst.written_bytes / 2;
+  const bool same_load = !lone_writer && !writes_more &&
+                         peers_bytes >= kLeastComparableBytes &&
                          peers_bytes >= worst.file_bytes / 2;
   if (loss.stands_out && same_load) {
     finding->evidence.push_back(absl::StrCat(

@@ -134,16 +134,20 @@ void Summarize(const Timeline& timeline, const std::vector<double>& seconds,
   if (!(loss.lost_s > 0)) return;
   loss.share = std::min(1.0, loss.lost_s / Sum(timeline.seconds));
   loss.onset_s = FindOnset(timeline, loss, seconds);
+  double latest_spared_s = 0;
   for (size_t slot = 0; slot < seconds.size(); ++slot) {
     const double lost_s = loss.by_slot_s[slot];
     if (lost_s > 0 && lost_s >= kWarningShare * seconds[slot]) {
       loss.bad_s += seconds[slot];
       loss.bad_lost_s += lost_s;
-      loss.ongoing_s += seconds[slot];
+      // A short burst may lie anywhere in the run's first and last slots.
+      const bool first = loss.ongoing_s == 0;
+      loss.ongoing_s += latest_spared_s + lost_s;
+      latest_spared_s = first ? 0 : std::max(0.0, seconds[slot] - lost_s);
       loss.ongoing_lost_s += lost_s;
     } else if (seconds[slot] >= timeline.width_s / 4) {
       // A slot that has only just begun does not end the run.
-      loss.ongoing_s = loss.ongoing_lost_s = 0;
+      loss.ongoing_s = loss.ongoing_lost_s = latest_spared_s = 0;
     }
   }
 }
@@ -221,8 +225,12 @@ Loss Assess(const Timeline& timeline, const DelayOf& delay_of) {
   if (!(Sum(loss.by_node_s) > 0)) return loss;
 
   const double worst_s = std::ranges::max(loss.by_node_s);
-  const double least_s =
+  double least_s =
       std::min(worst_s / kContrast, kWarningShare * Sum(timeline.seconds));
+  // What all nodes lose must not hide one that loses far more.
+  if (const double far_more_s = kContrast * Median(loss.by_node_s);
+      worst_s >= far_more_s)
+    least_s = std::max(least_s, far_more_s);
   std::vector<double> others_s;
   for (size_t node = 0; node < nodes; ++node) {
     if (loss.by_node_s[node] >= least_s) {

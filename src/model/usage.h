@@ -175,13 +175,14 @@ struct NodeUsage {
   MemoryUsage memory;
   std::vector<SlowFile> files;  // Most often seen first.
   int64_t file_bytes = 0;       // Read and written by the ranks, roughly.
+  int64_t written_bytes = 0;    // Of those.
   NetworkUsage network;
   std::vector<Probe> probes;            // Oldest first.
   std::vector<std::string> unmeasured;  // What the kernel would not tell.
   MPIWATCH_FIELDS(window_s, windows, cpus, facts, recent_start_s, recent,
                   allowed_cpus, idle_cpus, crowding, neighbours, quota_cpus,
-                  quota_cgroup, memory, files, file_bytes, network, probes,
-                  unmeasured)
+                  quota_cgroup, memory, files, file_bytes, written_bytes,
+                  network, probes, unmeasured)
 };
 
 }  // namespace mpiwatch

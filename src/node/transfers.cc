@@ -55,7 +55,7 @@ void Transfers::Sample(std::span<const std::unique_ptr<WatchedRank>> ranks,
     uint64_t bytes = fabric_bytes;
     // Our watcher's reads of /proc must not pass for the call's progress.
     if (InFileCall(rank->slot()))
-      bytes += ReadIoBytes(pid, rank->slot().watcher).value_or(0);
+      bytes += ReadIoBytes(pid, rank->slot().watcher).all;
     for (const uint64_t inode : ReadSocketInodes(pid)) {
       const auto found = connections.find(inode);
       if (found == connections.end()) continue;

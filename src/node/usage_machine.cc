@@ -11,6 +11,8 @@
 namespace mpiwatch {
 namespace {
 
+// A rank that is killed for memory has given it back and ended in this time.
+constexpr double kDyingSeconds = 60;
 constexpr double kIdleShare = 0.9;
 constexpr size_t kMostClocks = 8;
 
@@ -79,7 +81,8 @@ NodeInterval MachineSampler::SampleCpus(double seconds) {
   return interval;
 }
 
-MemoryInterval MachineSampler::SampleMemory(const std::set<pid_t>& job) {
+MemoryInterval MachineSampler::SampleMemory(double elapsed_s,
+                                            const std::set<pid_t>& job) {
   const MemoryLimit old_limit =
       std::exchange(limit_, ReadMemoryLimit(memory_cgroups_));
   const std::optional<PagingCounts> before =
@@ -89,6 +92,9 @@ MemoryInterval MachineSampler::SampleMemory(const std::set<pid_t>& job) {
   MemoryInterval interval{.stalled_s =
                               Increase(old_limit.stalled_s, limit_.stalled_s)};
   if (!before || !paging_ || !first_paging_) return interval;
+  if (paging_->kills > before->kills) last_kill_s_ = elapsed_s;
+  if (elapsed_s - last_kill_s_ > kDyingSeconds)
+    past_kills_ = paging_->kills - first_paging_->kills;
   // The file cache alone fills any limit, so hits count only where the kernel
   // keeps no pressure stalls, which tell a page that is missed from a new one.
   interval.paging = paging_->major_faults > before->major_faults &&
@@ -138,9 +144,11 @@ MemoryKills MachineSampler::ReadMemoryKills() const {
   // The node's count includes kills at a cgroup's limit, and unlike the
   // cgroup's own it is still there when the scheduler has removed that.
   const std::optional<PagingCounts> now = ReadPagingCounts(root_);
-  return {.count = static_cast<uint64_t>(
-              now && first_paging_ ? now->kills - first_paging_->kills : 0),
-          .limit_bytes = limit_.bytes};
+  return {
+      .count = static_cast<uint64_t>(
+          now && first_paging_ ? now->kills - first_paging_->kills - past_kills_
+                               : 0),
+      .limit_bytes = limit_.bytes};
 }
 
 void MachineSampler::Fill(const CpuList& allowed, NodeUsage& usage) const {

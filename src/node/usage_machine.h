@@ -35,7 +35,7 @@ class MachineSampler {
   void Follow(pid_t pid);
 
   NodeInterval SampleCpus(double seconds);
-  MemoryInterval SampleMemory(const std::set<pid_t>& job);
+  MemoryInterval SampleMemory(double elapsed_s, const std::set<pid_t>& job);
   void SampleClocks(double elapsed_s, const CpuList& busy, Window& interval);
 
   MemoryKills ReadMemoryKills() const;
@@ -57,6 +57,8 @@ class MachineSampler {
 
   std::optional<PagingCounts> first_paging_;
   std::optional<PagingCounts> paging_;
+  double last_kill_s_ = 0;
+  int64_t past_kills_ = 0;  // Too long ago to explain a death now.
   MemoryLimit limit_;
   int64_t limit_hits_ = 0;
   MemoryUsage memory_;

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "node/usage_windows.h"
+#include "probe/cgroups.h"
 #include "probe/files.h"
 
 namespace mpiwatch {
@@ -31,6 +32,15 @@ bool ServesJob(pid_t pid, const std::string& name, const std::set<pid_t>& job) {
           std::ranges::count(ReadAncestors(*job.begin()), pid) > 0);
 }
 
+// Such as what the batch script has left running in the background.
+bool InSameSlurmJob(pid_t pid, const std::set<pid_t>& job) {
+  const auto slurm_job = [](pid_t process) {
+    return SlurmJobOf(ReadText(absl::StrCat("/proc/", process, "/cgroup")));
+  };
+  const std::string own = job.empty() ? "" : slurm_job(*job.begin());
+  return !own.empty() && slurm_job(pid) == own;
+}
+
 Neighbour Identify(pid_t pid, const std::string& name,
                    const std::set<pid_t>& job) {
   const std::string status = ReadText(absl::StrCat("/proc/", pid, "/status"));
@@ -38,7 +48,7 @@ Neighbour Identify(pid_t pid, const std::string& name,
           .pid = pid,
           .same_user = FindNumber(status, "Uid") == getuid(),
           .started_by_job =
-              ServesJob(pid, name, job) ||
+              ServesJob(pid, name, job) || InSameSlurmJob(pid, job) ||
               std::ranges::any_of(ReadAncestors(pid), [&](pid_t ancestor) {
                 return job.contains(ancestor);
               })};

@@ -41,6 +41,9 @@ void NetworkSampler::Sample(double elapsed_s, Window& interval) {
 }
 
 void NetworkSampler::ReadLinkTraffic(Window& interval) {
+  int64_t most_bytes = 0;
+  for (const auto& [name, followed] : links_)
+    most_bytes = std::max(most_bytes, followed.bytes);
   for (auto& [name, followed] : links_) {
     if (!followed.link.active) continue;
     const LinkCounts now = ReadLinkCounts(followed.link);
@@ -50,6 +53,8 @@ void NetworkSampler::ReadLinkTraffic(Window& interval) {
         std::max({now.sent_bytes - before.sent_bytes,
                   now.received_bytes - before.received_bytes, int64_t{0}});
     followed.bytes += bytes;
+    // Errors of a link that the job hardly uses do not slow it.
+    if (followed.bytes < most_bytes / 10) continue;
     interval.link_errors +=
         static_cast<double>(std::max(now.errors - before.errors, int64_t{0}));
     if (followed.link.bits_per_s > 0) {

@@ -116,13 +116,20 @@ void RankTracker::NoteBlocked(bool in_file) {
 
 void RankTracker::CountIo(const RankReading& reading) {
   // A child's count passes to the parent that reaps it, so the sum holds.
-  double bytes = 0;
+  IoBytes sum;
   for (const pid_t pid : ProcessesOf(reading)) {
-    bytes += static_cast<double>(
-        ReadIoBytes(pid, pid == reading.pid ? reading.watcher : 0).value_or(0));
+    const IoBytes bytes =
+        ReadIoBytes(pid, pid == reading.pid ? reading.watcher : 0);
+    sum.all += bytes.all;
+    sum.written += bytes.written;
   }
-  if (!io_origin_) io_origin_ = bytes;
-  io_bytes_ = std::max(io_bytes_, bytes - *io_origin_);
+  if (!io_origin_) io_origin_ = sum;
+  const auto since = [](uint64_t origin, uint64_t now) {
+    return now - std::min(origin, now);
+  };
+  io_bytes_.all = std::max(io_bytes_.all, since(io_origin_->all, sum.all));
+  io_bytes_.written =
+      std::max(io_bytes_.written, since(io_origin_->written, sum.written));
 }
 
 CpuList RankTracker::BusyCpus() const {

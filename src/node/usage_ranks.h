@@ -34,7 +34,7 @@ class RankTracker {
   double asleep_share() const { return asleep_share_; }
   double work_share() const { return work_share_; }
 
-  double io_bytes() const { return io_bytes_; }
+  const IoBytes& io_bytes() const { return io_bytes_; }
   bool queue_counted() const { return queue_counted_; }
   CpuList BusyCpus() const;
   std::vector<ThreadGroup> Groups() const;
@@ -62,8 +62,8 @@ class RankTracker {
   double asleep_share_ = 0;
   double work_share_ = 0;
   std::optional<uint64_t> major_faults_;
-  std::optional<double> io_origin_;
-  double io_bytes_ = 0;
+  std::optional<IoBytes> io_origin_;
+  IoBytes io_bytes_;
 };
 
 }  // namespace mpiwatch

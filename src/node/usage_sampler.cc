@@ -168,7 +168,8 @@ void UsageSampler::Sample(double elapsed_s, bool suspended,
       state.ranks[reading.rank].CountIo(reading);
   });
   const NodeInterval cpus = state.machine.SampleCpus(seconds);
-  const MemoryInterval memory = state.machine.SampleMemory(state.job_processes);
+  const MemoryInterval memory =
+      state.machine.SampleMemory(elapsed_s, state.job_processes);
   Window interval{.seconds = seconds};
   state.network.Sample(elapsed_s, interval);
   if (counted) state.Account(from_s, ranks, threads, interval, cpus, memory);
@@ -258,14 +259,18 @@ void UsageSampler::Fill(NodeRecord& record) const {
   usage.files.resize(std::min(usage.files.size(), kMostFilesNamed));
 
   double io_bytes = 0;
+  double written_bytes = 0;
   bool queue_counted = state.ranks.empty();
   for (const auto& [rank, tracker] : state.ranks) {
-    io_bytes += tracker.io_bytes();
+    io_bytes += static_cast<double>(tracker.io_bytes().all);
+    written_bytes += static_cast<double>(tracker.io_bytes().written);
     queue_counted |= tracker.queue_counted();
   }
   // The kernel's count includes what was read from and written to sockets.
   usage.file_bytes = static_cast<int64_t>(
       std::max(0.0, io_bytes - state.network.EstimateTcpBytes()));
+  usage.written_bytes = static_cast<int64_t>(
+      std::max(0.0, written_bytes - state.network.EstimateTcpBytes() / 2));
   if (!queue_counted) usage.unmeasured.emplace_back("waiting for a CPU");
   record.usage = std::move(usage);
 

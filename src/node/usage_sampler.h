@@ -29,7 +29,7 @@ struct RankReading {
 };
 
 struct MemoryKills {
-  uint64_t count = 0;       // By the kernel, since the sampler was made.
+  uint64_t count = 0;       // By the kernel, in about the last minute.
   int64_t limit_bytes = 0;  // The job's cgroup limit, or 0.
 };
 

@@ -37,6 +37,14 @@ std::optional<Cgroup> FindMembership(absl::string_view memberships,
   return unified;
 }
 
+std::string SlurmJobOf(absl::string_view memberships) {
+  for (absl::string_view part :
+       absl::StrSplit(memberships, absl::ByAnyChar("/\n"))) {
+    if (absl::ConsumePrefix(&part, "job_")) return std::string(part);
+  }
+  return "";
+}
+
 std::vector<Cgroup> FindCgroups(pid_t pid, const std::string& controller,
                                 const std::string& root) {
   const std::string process = absl::StrCat(root, "/proc/", pid);

@@ -24,6 +24,9 @@ struct Cgroup {
 std::optional<Cgroup> FindMembership(absl::string_view memberships,
                                      absl::string_view controller);
 
+// "4711" if that text has a path with job_4711, as Slurm names it; else "".
+std::string SlurmJobOf(absl::string_view memberships);
+
 // The process's cgroup for "cpu" or "memory", then its visible parents. `root`
 // stands in for "/" in tests.
 std::vector<Cgroup> FindCgroups(pid_t pid, const std::string& controller,

@@ -151,21 +151,15 @@ std::vector<std::string> ReadDescriptorTargets(pid_t pid) {
   return targets;
 }
 
-std::optional<uint64_t> ReadIoBytes(pid_t pid, pid_t without_thread) {
-  const auto bytes_in = [](const std::string& path) -> std::optional<uint64_t> {
-    const std::string text = ReadText(path);
-    const std::optional<int64_t> read = FindNumber(text, "rchar");
-    const std::optional<int64_t> written = FindNumber(text, "wchar");
-    if (!read || !written) return std::nullopt;
-    return static_cast<uint64_t>(*read) + static_cast<uint64_t>(*written);
+IoBytes ReadIoBytes(pid_t pid, pid_t without_thread) {
+  const std::string without =
+      without_thread > 0 ? ReadText(ThreadPath(pid, without_thread, "io")) : "";
+  const std::string whole = ReadText(ProcessPath(pid, "io"));
+  const auto bytes = [&](absl::string_view key) -> uint64_t {
+    return std::max<int64_t>(0, FindNumber(whole, key).value_or(0) -
+                                    FindNumber(without, key).value_or(0));
   };
-  const uint64_t without =
-      without_thread > 0
-          ? bytes_in(ThreadPath(pid, without_thread, "io")).value_or(0)
-          : 0;
-  const std::optional<uint64_t> all = bytes_in(ProcessPath(pid, "io"));
-  if (!all) return std::nullopt;
-  return *all - std::min(*all, without);
+  return {.all = bytes("rchar") + bytes("wchar"), .written = bytes("wchar")};
 }
 
 std::string ReadWaitChannel(pid_t pid, pid_t tid) {

@@ -54,7 +54,11 @@ std::vector<std::string> ReadDescriptorTargets(pid_t pid);
 
 // Bytes that the process has passed to read and write calls, less those of one
 // thread.
-std::optional<uint64_t> ReadIoBytes(pid_t pid, pid_t without_thread = 0);
+struct IoBytes {
+  uint64_t all = 0;
+  uint64_t written = 0;
+};
+IoBytes ReadIoBytes(pid_t pid, pid_t without_thread = 0);
 
 // The kernel function in which a thread sleeps.
 std::string ReadWaitChannel(pid_t pid, pid_t tid);

@@ -87,6 +87,24 @@ TEST(Slowness, AfterTwelveHealthyHoursIsWarnedOfWhileItLasts) {
   EXPECT_NEAR(First(job).onset_s, job.elapsed_s - 60, 1);
 }
 
+TEST(Slowness, AShortBurstInAnOldJobIsNotSustained) {
+  JobView job = HealthyJob(2, kRecentWindowSeconds);
+  job.occasion = Occasion::kRoutine;
+  Delay(job, 1, &Delays::contended_s, 0.15, kWindows - 2);
+  EXPECT_EQ(Verdicts(job), "cpu-contended note n2");
+  Delay(job, 1, &Delays::contended_s, 0.15, kWindows - 3);
+  EXPECT_EQ(Verdicts(job), "cpu-contended warning n2 at-fault");
+}
+
+TEST(Slowness, ANodeStandsOutAboveALossThatAllShare) {
+  JobView job = HealthyJob(5);
+  for (int i = 0; i < 5; ++i)
+    Delay(job, i, &Delays::contended_s, i == 4 ? 0.6 : 0.12);
+  for (Window& window : job.nodes[4].usage.windows)
+    window.mean_wait_s = window.least_wait_s = 0;
+  EXPECT_EQ(Verdicts(job), "cpu-contended warning n5 at-fault");
+}
+
 TEST(Contention, OnAllNodesBlamesNone) {
   JobView job = HealthyJob(3);
   for (int i = 0; i < 3; ++i) Delay(job, i, &Delays::contended_s, 0.5);
@@ -126,6 +144,17 @@ TEST(Throttling, ByHeat) {
   }
   EXPECT_EQ(Verdicts(job), "cpu-throttled warning n2 at-fault");
   EXPECT_THAT(Words(First(job)), HasSubstr("1500 MHz, where 3000"));
+}
+
+TEST(Throttling, OtherCodeMayRunAtAnotherClock) {
+  JobView job = HealthyJob(6);
+  for (int i = 0; i < 6; ++i) {
+    for (Window& window : job.nodes[i].usage.windows)
+      window.clock_mhz = i < 2 ? 2500 : 3300;
+  }
+  EXPECT_EQ(Verdicts(job), "cpu-throttled warning n1,n2 at-fault");
+  job.nodes[0].ranks[0].role = job.nodes[1].ranks[0].role = 1;
+  EXPECT_EQ(Verdicts(job), "");
 }
 
 TEST(Throttling, AFullNodeIsNotHeldAgainstALightOne) {
@@ -184,6 +213,9 @@ TEST(Memory, BlamesTheNodeOnlyIfSomethingElseHoldsIt) {
   EXPECT_EQ(Verdicts(job), "memory-pressure warning n2 at-fault");
   memory.limit_hits = 5;
   memory.limit_bytes = 1 << 30;
+  EXPECT_EQ(Verdicts(job), "memory-pressure warning n2 at-fault")
+      << "the node itself has run out";
+  memory.available_bytes = 50;
   EXPECT_EQ(First(job).paste, "#SBATCH --mem=2048M");
 }
 
@@ -206,6 +238,27 @@ TEST(SlowIo, RankZeroWritingAloneBlamesNoNode) {
   job.nodes[0].ranks.push_back({.rank = 2});
   for (NodeRecord& node : job.nodes) node.usage.file_bytes = 1 << 30;
   EXPECT_EQ(Verdicts(job), "slow-io warning n1");
+}
+
+TEST(SlowIo, PeersThatOnlyReadAreNoNormForAWriter) {
+  JobView job = HealthyJob(2);
+  Delay(job, 1, &Delays::file_s, 0.5);
+  for (NodeRecord& node : job.nodes) node.usage.file_bytes = 1 << 30;
+  job.nodes[1].usage.files = {{"/s/out.h5", "pwrite", "/s", "nfs4", 9}};
+  job.nodes[1].usage.written_bytes = 1 << 28;
+  EXPECT_EQ(Verdicts(job), "slow-io warning n2");
+  job.nodes[0].usage.written_bytes = 1 << 28;
+  EXPECT_EQ(Verdicts(job), "slow-io warning n2 at-fault");
+}
+
+TEST(SlowIo, AServerCostsOnlyWhatOthersWaitForIt) {
+  JobView job = HealthyJob(3);
+  job.nodes[2].ranks[0].role = 1;
+  job.nodes[2].ranks[0].usage.delays.file_s = 0.4 * kWindows;
+  for (Window& window : job.nodes[2].usage.windows) window.delays.file_s = 0.4;
+  EXPECT_EQ(Verdicts(job), "");
+  WaitFor(job, 2, 0.4);
+  EXPECT_EQ(Verdicts(job), "slow-io warning n3");
 }
 
 TEST(SlowIo, ATaskThatEndedBeforeItsFirstSampleIsAHealthyPeer) {

@@ -11,6 +11,7 @@
 #include "node/usage_accounting.h"
 #include "node/usage_inventory.h"
 #include "node/usage_neighbours.h"
+#include "node/usage_network.h"
 #include "node/usage_sampler.h"
 #include "node/usage_windows.h"
 #include "probe/fake_root.h"
@@ -179,6 +180,37 @@ TEST(Neighbours, TheRanksLauncherBelongsToTheJob) {
   kill(launcher, SIGKILL);
   waitpid(launcher, nullptr, 0);
   EXPECT_THAT(seen, Optional(Field(&Neighbour::started_by_job, true)));
+}
+
+TEST_F(Sampler, ForgetsAKillForMemoryLongAgo) {
+  root_.Write("/proc/vmstat", "pgmajfault 0\noom_kill 3");
+  UsageSampler sampler(root_.path());
+  const RankReading reading = {.pid = getpid()};
+  sampler.Sample(1, false, {&reading, 1});
+  root_.Write("/proc/vmstat", "pgmajfault 0\noom_kill 4");
+  sampler.Sample(100, false, {&reading, 1});
+  EXPECT_EQ(sampler.ReadMemoryKills().count, 1);
+  sampler.Sample(200, false, {&reading, 1});
+  EXPECT_EQ(sampler.ReadMemoryKills().count, 0);
+}
+
+TEST(Links, OnlyThoseInUseCountTheirErrors) {
+  const FakeRoot root;
+  const auto count = [&](const std::string& link, int bytes, int errors) {
+    const std::string directory = "/sys/class/net/" + link;
+    root.Write(directory + "/operstate", "up");
+    root.Write(directory + "/statistics/tx_bytes", absl::StrCat(bytes));
+    root.Write(directory + "/statistics/rx_errors", absl::StrCat(errors));
+  };
+  NetworkSampler sampler(root.path());
+  Window latest;
+  for (int t = 0; t < 3; ++t) {
+    count("eth0", t * 100, t * 50);
+    count("eth1", t * 1000000, t * 2);
+    sampler.Survey({});
+    sampler.Sample(t * 100, latest = {});
+  }
+  EXPECT_EQ(latest.link_errors, 2);
 }
 
 TEST_F(Sampler, SeesPressureUnderAVersion2Limit) {

@@ -91,6 +91,14 @@ TEST(Cgroups, Version1InAContainer) {
   EXPECT_THAT(FindCgroups(7, "memory", root.path()), IsEmpty());
 }
 
+TEST(Cgroups, NameTheirSlurmJob) {
+  EXPECT_EQ(SlurmJobOf("3:cpu:/\n2:freezer:/slurm/uid_7/job_42/step_batch"),
+            "42");
+  EXPECT_EQ(SlurmJobOf("0::/system.slice/slurmstepd.scope/job_42/step_0/user"),
+            "42");
+  EXPECT_EQ(SlurmJobOf("0::/user.slice/session-3.scope"), "");
+}
+
 TEST(Counters, InfiniBandPorts) {
   const FakeRoot root;
   const std::string port = "/sys/class/infiniband/mlx5_0/ports/1/";
