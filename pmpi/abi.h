@@ -27,6 +27,7 @@ struct Abi {
   int any_source;
   int proc_null;
   int any_tag;
+  int lock_shared;
   Handle comm_world;
   Handle comm_self;
   Handle comm_null;
@@ -75,6 +76,7 @@ inline bool IsCompletedRequest(Handle handle) {
   (abi).status_ignore = MPI_STATUS_IGNORE;                               \
   (abi).any_source = MPI_ANY_SOURCE;                                     \
   (abi).proc_null = MPI_PROC_NULL;                                       \
+  (abi).lock_shared = MPI_LOCK_SHARED;                                   \
   (abi).any_tag = MPI_ANY_TAG
 
 }  // namespace mpiwatch::pmpi

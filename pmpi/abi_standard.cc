@@ -12,6 +12,7 @@ void DescribeStandardAbi(Abi& to) {
         .any_source = -1,
         .proc_null = -3,
         .any_tag = -2,
+        .lock_shared = 302,
         .comm_world = 0x101,
         .comm_self = 0x102,
         .comm_null = 0x100,

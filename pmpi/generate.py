@@ -65,7 +65,7 @@ KINDS = {
     "open_window": ("OpenWindow", "Collective", "comm out"),
     "any_member": ("AnyMember", "Receive", "comm"),
     "try_any_member": ("TryAnyMember", "Receive", "comm flag"),
-    "lock": ("Lock", "Target", "comm dest"),
+    "lock": ("Lock", "Target", "comm dest lock_type"),
     "lock_all": ("Lock", "Target", "comm"),
     "unlock": ("Unlock", "Target", "comm dest"),
     "unlock_all": ("Unlock", "Target", "comm"),
@@ -78,7 +78,7 @@ POLLS = {"try_probe", "try_claim", "test", "test_all", "test_any", "test_some", 
 
 # A handle is an int or a pointer, so like every unread parameter it travels as a word.
 TYPES = {
-    **dict.fromkeys("code count dest source tag source_tag root length".split(), "int"),
+    **dict.fromkeys("code count dest source tag source_tag root length lock_type".split(), "int"),
     **dict.fromkeys("flag index done indices".split(), "int*"),
     **dict.fromkeys("status statuses request requests out in_out type_in_out session_out".split(), "void*"),
     "long_count": "int64_t", "text": "const char*", "file_out": "uintptr_t*", "file_in_out": "uintptr_t*",

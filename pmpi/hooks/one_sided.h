@@ -22,11 +22,16 @@ struct Access : Blocking {
 };
 
 struct Lock : Access {
-  using Access::Access;
+  Lock(Call& call, Handle window, int target = abi.any_source,
+       int type = abi.lock_shared)
+      : Access(call, window, target) {
+    if (type == abi.lock_shared) call.thread().send.tag = slot::kSharedLock;
+  }
   static void Done(Call& call, int result) {
     if (result == kSuccess) {
       rank::OpenRequest(call, LockKey(call), RequestKind::kLock,
-                        {call.thread().comm, call.thread().send.peer, 0, 0},
+                        {call.thread().comm, call.thread().send.peer,
+                         call.thread().send.tag, 0},
                         false);
     }
     call.End();
@@ -39,7 +44,9 @@ struct Unlock : Access {
       : Access(call, window, target) {
     const int index =
         rank::FindHandle(call.rank().request_handles, LockKey(call));
-    if (index != rank::kNotFound) rank::CloseRequest(call.rank(), index);
+    if (index == rank::kNotFound) return;
+    call.thread().send.tag = call.rank().requests[index].tag.get();
+    rank::CloseRequest(call.rank(), index);
   }
 };
 

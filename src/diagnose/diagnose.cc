@@ -47,6 +47,19 @@ bool HasMovedOn(const JobView& job, const Stall& stall) {
   return false;
 }
 
+// A long serial phase may end in a crash, which then is what ended the job.
+bool EndedInACrash(const JobView& job, const Stall& stall,
+                   const JobEnding& ending) {
+  if (ending.outcome != Outcome::kCrashed || stall.findings.empty() ||
+      stall.findings[0].kind != Kind::kRankStuck)
+    return false;
+  return AnyRank(job, [&](const RankRecord& rank) {
+    return rank.ending && !WasKilled(*rank.ending) &&
+           std::ranges::binary_search(stall.findings[0].ranks, rank.rank) &&
+           std::ranges::binary_search(ending.findings[0].ranks, rank.rank);
+  });
+}
+
 bool IsCritical(const Stall& stall) {
   return !stall.findings.empty() &&
          stall.findings[0].severity == Severity::kCritical;
@@ -54,13 +67,15 @@ bool IsCritical(const Stall& stall) {
 
 // Brings the job's stalls up to date. Returns a standstill that is none of
 // them.
-std::optional<Stall> TrackStalls(JobView& job, Outcome outcome) {
+std::optional<Stall> TrackStalls(JobView& job, const JobEnding& ending) {
+  const Outcome outcome = ending.outcome;
   Stall* open = !job.stalls.empty() && !job.stalls.back().over
                     ? &job.stalls.back()
                     : nullptr;
   if (open != nullptr) {
     open->seconds = std::max(open->seconds, job.elapsed_s - open->onset_s);
-    open->over = outcome == Outcome::kCompleted || HasMovedOn(job, *open);
+    open->over = outcome == Outcome::kCompleted || HasMovedOn(job, *open) ||
+                 EndedInACrash(job, *open, ending);
     if (open->over) open = nullptr;
   }
   // Killing a job that was declared hung adds nothing to know.
@@ -188,7 +203,7 @@ std::string Exclude(const std::vector<Finding>& findings) {
 
 Report Diagnose(JobView job) {
   JobEnding ending = JudgeEnding(job);
-  const std::optional<Stall> passing = TrackStalls(job, ending.outcome);
+  const std::optional<Stall> passing = TrackStalls(job, ending);
   const bool hung = !job.stalls.empty() && !job.stalls.back().over;
   const Stall* standstill = hung      ? &job.stalls.back()
                             : passing ? &*passing

@@ -96,10 +96,11 @@ std::string FindNearMiss(const Hang& hang) {
       const std::optional<SentMessage> stray = hang.matching.Stray(from, rank);
       if (stray && stray->comm != receive->comm &&
           (stray->tag == receive->tag || receive->tag == kAnyTag)) {
-        return absl::StrCat("Rank ", rank, " waits on ",
-                            hang.roster.NameOf(receive->comm), ", but rank ",
-                            from, " sent its message on ",
-                            hang.roster.NameOf(stray->comm), ".");
+        const std::string other = hang.roster.NameOf(stray->comm);
+        return absl::StrCat(
+            "Rank ", rank, " waits on ", hang.roster.NameOf(receive->comm),
+            ", but rank ", from, " sent its message on ",
+            other == kUnnamedComm ? "another communicator" : other, ".");
       }
       if (stray && stray->comm == receive->comm && stray->tag != receive->tag) {
         return absl::StrCat("Rank ", rank, " waits for tag ", receive->tag,

@@ -75,6 +75,10 @@ Matching::Matching(const Roster& roster) : roster_(roster) {
     ForEachOperation(
         roster[rank], OperationKind::kReceive,
         [&](const Operation& receive) { MatchInBatch(rank, receive); });
+    if (std::ranges::any_of(senders->second, [&](int from) {
+          return roster[from].stance == Stance::kWaiting && Stray(from, rank);
+        }))
+      with_strays_.insert(rank);
   }
 }
 
@@ -100,7 +104,8 @@ void Matching::AddChannel(int from, const Traffic& traffic) {
       Joined(other.received_comms, other.received_tags.value_or(0));
   if (marks == missing_marks) return;
   channel.messages.clear();
-  if (missing > 1) return;
+  channel.guessed = missing > 1;
+  if (channel.guessed) return;
   SentMessage lost = {static_cast<int>(missing_marks), kUnknownComm};
   if (MessageMark(kWorldComm, lost.tag) == missing_marks)
     lost.comm = kWorldComm;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "diagnose/roster.h"
 
 namespace mpiwatch {
@@ -23,7 +24,7 @@ class Matching {
 
   // Both ranks have counted all their messages.
   bool IsCounted(int from, int to) const;
-  // What we take to be on its way may have been received long ago.
+  // We cannot tell which of the messages have been received.
   bool IsGuessed(int from, int to) const;
 
   // The destination has received all that this rank has sent it.
@@ -31,6 +32,7 @@ class Matching {
 
   // A message that `to` has been sent and has no receive for.
   std::optional<SentMessage> Stray(int from, int to) const;
+  bool HasStrayFromWaiter(int to) const { return with_strays_.contains(to); }
 
  private:
   struct Message {
@@ -53,6 +55,7 @@ class Matching {
   absl::flat_hash_map<std::pair<int, int>, Channel> channels_;
   absl::flat_hash_map<int, std::vector<int>> senders_;  // By destination.
   absl::flat_hash_map<const Operation*, int> partners_;
+  absl::flat_hash_set<int> with_strays_;
 };
 
 }  // namespace mpiwatch

@@ -111,7 +111,7 @@ std::string Roster::NameOf(uint64_t comm) const {
   const std::span<const int> members = MembersOf(comm);
   const std::string name =
       found == communicators_.end() || found->second->name.empty()
-          ? "a communicator"
+          ? kUnnamedComm
           : found->second->name;
   return members.empty()
              ? name

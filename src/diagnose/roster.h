@@ -12,6 +12,8 @@
 
 namespace mpiwatch {
 
+inline constexpr char kUnnamedComm[] = "a communicator";
+
 // What a rank means to those who may be waiting for it.
 enum class Stance : uint8_t {
   kUnwatched,

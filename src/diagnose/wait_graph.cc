@@ -4,6 +4,7 @@
 #include <iterator>
 #include <map>
 #include <set>
+#include <tuple>
 
 #include "absl/container/flat_hash_map.h"
 
@@ -49,6 +50,19 @@ bool ReachesOutside(const std::string& call) {
          call.starts_with("MPI_Intercomm_create");
 }
 
+// The access asks for a shared lock, or is made under one.
+bool SharesLock(const Standstill& standstill, const Operation& access) {
+  return access.tag == kSharedLock ||
+         std::ranges::any_of(standstill.open, [&](const Operation& held) {
+           return held.kind == OperationKind::kRemoteAccess &&
+                  held.tag == kSharedLock && held.comm == access.comm &&
+                  (held.peer == access.peer || held.peer == kAnyPeer);
+         });
+}
+
+// A window, a target, and whether only exclusive locks count.
+using LockKey = std::tuple<uint64_t, int, bool>;
+
 struct Sides {
   std::vector<int> first;  // Empty unless it is an intercommunicator.
   int any_of_first = -1;
@@ -62,6 +76,8 @@ class Builder {
     graph_.vertices.resize(roster.size());
     graph_.needed_by_name.resize(roster.size());
     unseen_ = Add(Role::kUnseen, {});
+    for (int rank = 0; rank < roster.size(); ++rank)
+      any_culprit_ |= IsCulprit(roster[rank].stance);
   }
 
   WaitGraph Build() && {
@@ -93,6 +109,20 @@ class Builder {
     return entry->second;
   }
 
+  // Those that have not left. Where a message has gone astray, its sender is a
+  // better lead than the ranks that have finished.
+  int AnyRemaining(uint64_t comm) {
+    const auto [entry, fresh] = remaining_vertices_.try_emplace(comm, 0);
+    if (!fresh) return entry->second;
+    std::vector<int> remaining;
+    std::ranges::copy_if(
+        roster_.MembersOf(comm), std::back_inserter(remaining),
+        [&](int rank) { return roster_[rank].stance != Stance::kLeft; });
+    return entry->second = remaining.empty()
+                               ? unseen_
+                               : Add(Role::kAny, std::move(remaining));
+  }
+
   // On an intercommunicator, only the other side can send.
   int AnySender(int rank, uint64_t comm) {
     auto [entry, fresh] = sides_.try_emplace(comm);
@@ -104,7 +134,9 @@ class Builder {
       sides.any_of_first = Add(Role::kAny, sides.first);
       sides.any_of_second = Add(Role::kAny, std::move(second));
     }
-    if (sides.first.empty()) return Members(Role::kAny, comm);
+    if (sides.first.empty())
+      return matching_.HasStrayFromWaiter(rank) ? AnyRemaining(comm)
+                                                : Members(Role::kAny, comm);
     return std::ranges::binary_search(sides.first, rank) ? sides.any_of_second
                                                          : sides.any_of_first;
   }
@@ -114,8 +146,10 @@ class Builder {
       const Standstill* standstill = roster_[rank].standstill;
       if (standstill == nullptr) continue;
       for (const Operation& held : standstill->open) {
-        if (held.kind == OperationKind::kRemoteAccess)
-          lock_holders_[{held.comm, held.peer}].push_back(rank);
+        if (held.kind != OperationKind::kRemoteAccess) continue;
+        lock_holders_[{held.comm, held.peer, false}].push_back(rank);
+        if (held.tag != kSharedLock)
+          lock_holders_[{held.comm, held.peer, true}].push_back(rank);
       }
       for (const ThreadState& thread : standstill->threads) {
         if (!thread.wait || roster_[rank].stance != Stance::kWaiting) continue;
@@ -169,6 +203,9 @@ class Builder {
         found != collectives_.end()) {
       return {Hold::kCertain, found->second};
     }
+    // The other side may be in another world, so only a culprit is followed.
+    if (operation.call.starts_with("MPI_Intercomm_create") && any_culprit_)
+      return {Hold::kCertain, Members(Role::kOpaque, kWorldComm)};
     if (ReachesOutside(operation.call)) return {Hold::kCertain, unseen_};
     // Files have their own ways to hang, which are not the network's.
     const bool file = operation.call.starts_with("MPI_File_");
@@ -177,8 +214,9 @@ class Builder {
   }
 
   Need LockNeed(int rank, const Operation& operation) {
+    const bool shared = SharesLock(*roster_[rank].standstill, operation);
     for (const int target : {operation.peer, kAnyPeer}) {
-      const auto holders = lock_holders_.find({operation.comm, target});
+      const auto holders = lock_holders_.find({operation.comm, target, shared});
       if (holders == lock_holders_.end() ||
           std::ranges::binary_search(holders->second, rank))
         continue;
@@ -216,7 +254,9 @@ class Builder {
     const bool may_be_complete =
         wait.operations.size() > 1 &&
         roster_[operation.peer].standstill != nullptr &&
-        !matching_.IsCounted(rank, operation.peer);
+        (operation.kind == OperationKind::kReceive
+             ? matching_.IsGuessed(operation.peer, rank)
+             : !matching_.IsCounted(rank, operation.peer));
     return {hold == Hold::kCertain && may_be_complete ? Hold::kUncounted : hold,
             operation.peer};
   }
@@ -321,13 +361,15 @@ class Builder {
   const Matching& matching_;
   WaitGraph graph_;
   int unseen_;
+  bool any_culprit_ = false;
   int startup_ = -1;
   std::map<uint64_t, std::set<uint64_t>> awaited_collectives_;
   absl::flat_hash_map<std::pair<uint64_t, uint64_t>, int> collectives_;
   absl::flat_hash_map<uint64_t, Sides> sides_;
+  absl::flat_hash_map<uint64_t, int> remaining_vertices_;
   absl::flat_hash_map<std::pair<Role, uint64_t>, int> member_vertices_;
-  absl::flat_hash_map<std::pair<uint64_t, int>, std::vector<int>> lock_holders_;
-  absl::flat_hash_map<std::pair<uint64_t, int>, int> lock_vertices_;
+  absl::flat_hash_map<LockKey, std::vector<int>> lock_holders_;
+  absl::flat_hash_map<LockKey, int> lock_vertices_;
 };
 
 }  // namespace

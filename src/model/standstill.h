@@ -16,6 +16,7 @@ namespace mpiwatch {
 inline constexpr int kAnyPeer = -1;
 inline constexpr int kUnknownPeer = -2;
 inline constexpr int kAnyTag = -1;
+inline constexpr int kSharedLock = 1;  // The tag of a remote access.
 inline constexpr int kNoRoot = -1;
 inline constexpr uint64_t kUnknownComm = 0;
 inline constexpr uint64_t kWorldComm = 1;

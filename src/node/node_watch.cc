@@ -51,8 +51,8 @@ void NodeWatch::Adopt(std::shared_ptr<slot::Rank> slot) {
     if (replaced) Dismiss(rank->slot());
     return replaced;
   });
-  ranks_.push_back(
-      std::make_unique<WatchedRank>(std::move(slot), namer_, usage_));
+  ranks_.push_back(std::make_unique<WatchedRank>(std::move(slot), namer_,
+                                                 busy_children_, usage_));
   ends_.Add(ranks_.back()->process_end());
   posted_.clear();
 }

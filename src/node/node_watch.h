@@ -67,6 +67,7 @@ class NodeWatch {
 
   Namer& namer_;
   UsageSampler usage_;
+  BusyChildren busy_children_;
   AnyProcessEnd ends_;
   std::vector<std::unique_ptr<WatchedRank>> ranks_;  // Sorted.
   std::unique_ptr<slot::Job> job_;

@@ -16,6 +16,7 @@ using slot::RequestKind;
 
 static_assert(slot::kAnyPeer == kAnyPeer &&
               slot::kUnknownPeer == kUnknownPeer && slot::kAnyTag == kAnyTag &&
+              slot::kSharedLock == kSharedLock &&
               slot::kWorldId == kWorldComm &&
               slot::MessageMark(77, 5) == MessageMark(77, 5));
 
@@ -57,7 +58,7 @@ void AddProbe(const slot::Thread& thread, Operation operation, bool in_probe,
   if (!several_comms && thread.probe_source_changes <= 1) return;
   to.resize(before);
   operation.peer = kAnyPeer;
-  operation.tag = kAnyTag;
+  operation.tag = thread.receive.tag;
   if (several_comms) operation.comm = kWorldComm;
   to.push_back(std::move(operation));
 }
@@ -218,9 +219,9 @@ void ReadComms(const slot::Rank& rank, Standstill& standstill,
       communicators[id] = ReadCommunicator(rank, *comm);
     }
   }
-  for (const slot::FreedComm& freed : rank.freed_comms) {
+  for (const slot::Comm& freed : rank.freed_comms) {
     if (freed.id != kUnknownComm)
-      standstill.collectives.push_back({freed.id, freed.entered});
+      standstill.collectives.push_back(ReadCount(rank, freed));
   }
 }
 

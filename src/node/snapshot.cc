@@ -53,22 +53,25 @@ const slot::InspectedThread* FindInspected(const slot::Inspection* inspection,
   return nullptr;
 }
 
-// For whatever message anybody may send, as a server does when it is idle.
-bool Listens(const Wait& wait) {
+// As a server does when it is idle.
+bool Listens(const Wait& wait, bool to_anybody) {
   return !wait.operations.empty() &&
-         std::ranges::all_of(wait.operations, [](const Operation& operation) {
+         std::ranges::all_of(wait.operations, [&](const Operation& operation) {
            return operation.kind == OperationKind::kReceive &&
-                  operation.peer == kAnyPeer;
+                  (!to_anybody || operation.peer == kAnyPeer);
          });
 }
 
 // A main thread that sleeps, or runs a command, may have the next thing to do.
+// One that sleeps may also only await a helper that needs a certain message.
 bool OnlyHelpersListen(const std::vector<ThreadState>& threads) {
   const ThreadState& main = threads[0];
-  const bool joins = main.blocked && main.blocked->kind == BlockKind::kThread;
-  return !main.wait && !joins &&
-         std::ranges::all_of(threads, [](const ThreadState& thread) {
-           return !thread.wait || Listens(*thread.wait);
+  const BlockKind block = main.blocked ? main.blocked->kind : BlockKind::kOther;
+  const bool runs_command =
+      block == BlockKind::kChild || block == BlockKind::kPipe;
+  return !main.wait && block != BlockKind::kThread &&
+         std::ranges::all_of(threads, [&](const ThreadState& thread) {
+           return !thread.wait || Listens(*thread.wait, !runs_command);
          });
 }
 

@@ -57,9 +57,10 @@ void Dismiss(slot::Rank& rank) {
 }
 
 WatchedRank::WatchedRank(std::shared_ptr<slot::Rank> slot, Namer& namer,
-                         const UsageSampler& usage)
+                         BusyChildren& busy_children, const UsageSampler& usage)
     : slot_(std::move(slot)),
       namer_(namer),
+      busy_children_(busy_children),
       usage_(usage),
       end_(slot_->pid),
       code_(std::make_shared<CodeMap>()) {
@@ -271,6 +272,11 @@ WatchedRank::Inspected WatchedRank::FinishInspection(
 
 void WatchedRank::KeepSnapshot(const slot::Inspection* inspection) {
   Snapshot fresh = TakeSnapshot(*slot_, inspection, clocks_, code_, namer_);
+  // A rank may poll for orders while a command does its work.
+  const std::optional<Wait>& wait = fresh.standstill.threads[0].wait;
+  if (inspection != nullptr && fresh.standstill.waiting &&
+      (!wait || wait->polling) && busy_children_.Of(slot_->pid))
+    fresh.standstill.waiting = false;
   for (size_t i = 0; snapshot_ && !slot_->task && i < snapshot_->threads.size();
        ++i) {
     const Snapshot::Thread& earlier = snapshot_->threads[i];

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "model/node_record.h"
+#include "node/busy_children.h"
 #include "node/namer.h"
 #include "node/snapshot.h"
 #include "node/thread_clocks.h"
@@ -23,7 +24,7 @@ void Dismiss(slot::Rank& rank);
 class WatchedRank {
  public:
   WatchedRank(std::shared_ptr<slot::Rank> slot, Namer& namer,
-              const UsageSampler& usage);
+              BusyChildren& busy_children, const UsageSampler& usage);
 
   // A look at the slot, `seconds` after the last. True if the rank's end, or
   // its moving on from a snapshot, is news for a record.
@@ -107,6 +108,7 @@ class WatchedRank {
 
   std::shared_ptr<slot::Rank> slot_;
   Namer& namer_;
+  BusyChildren& busy_children_;
   const UsageSampler& usage_;
   ProcessEnd end_;
   std::string program_;

@@ -173,6 +173,10 @@ bool WatchedRank::ObserveExit(bool may_be_gone) {
   if (status)
     ending_->code =
         WIFEXITED(*status) ? WEXITSTATUS(*status) : WTERMSIG(*status);
+  if (status && (WIFEXITED(*status) || ending_->code != SIGKILL)) {
+    ending_->out_of_memory = false;
+    ending_->memory_limit_bytes = 0;
+  }
   return news || status.has_value();
 }
 

@@ -86,6 +86,19 @@ bool Known(Members members) {
 // Above the reserved ids, and exact in a JSON reader that has only doubles.
 uint64_t AsId(uint64_t hash) { return (hash >> 12) + 2; }
 
+void RememberFreed(slot::Rank& rank, const slot::Comm& comm) {
+  slot::Comm& freed =
+      rank.freed_comms[Count(rank.comms_freed) % slot::kMostFreedComms];
+  freed.entered = comm.entered.get();
+  for (int i = 0; i < slot::kRecent; ++i) {
+    freed.recent[i].call = comm.recent[i].call.get();
+    freed.recent[i].root = comm.recent[i].root.get();
+  }
+  freed.local_group = comm.local_group.get();
+  freed.peer_group = comm.peer_group.get();
+  freed.id.Publish(comm.id);
+}
+
 }  // namespace
 
 uint16_t AddGroup(slot::Rank& rank, std::span<const int> world_ranks) {
@@ -135,12 +148,7 @@ uint16_t AddComm(slot::Rank& rank, Handle handle, uint64_t id, Members members,
 
 void RemoveComm(slot::Rank& rank, uint16_t comm) {
   if (comm == slot::kUntrackedComm) return;
-  if (rank.comms[comm].entered > 0) {
-    slot::FreedComm& freed =
-        rank.freed_comms[Count(rank.comms_freed) % slot::kMostFreedComms];
-    freed.id = rank.comms[comm].id.get();
-    freed.entered = rank.comms[comm].entered.get();
-  }
+  if (rank.comms[comm].entered > 0) RememberFreed(rank, rank.comms[comm]);
   rank.comms[comm].id = 0;
   comm_handles[comm].Publish(0);
 }

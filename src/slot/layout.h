@@ -30,6 +30,7 @@ inline constexpr int32_t kAnyPeer = -1;
 inline constexpr int32_t kUnknownPeer = -2;
 inline constexpr int32_t kNoPeer = -3;  // MPI_PROC_NULL, or no such operation.
 inline constexpr int32_t kAnyTag = -1;
+inline constexpr int32_t kSharedLock = 1;  // In the place of a tag.
 inline constexpr int32_t kNoRoot = -1;
 inline constexpr uint64_t kWorldId = 1;
 inline constexpr uint16_t kUntrackedComm = 0;  // An index into `comms`.
@@ -114,12 +115,6 @@ struct Comm {
   Shared<uint16_t> local_group;
   Shared<uint16_t> peer_group;  // Differs on an intercommunicator.
   char name[76];
-};
-
-// Other members may still wait in a collective that this rank has passed.
-struct FreedComm {
-  Shared<uint64_t> id;
-  Shared<uint64_t> entered;
 };
 
 enum class RequestKind : uint8_t {
@@ -268,7 +263,9 @@ struct Rank {
   Site sites[kMostSites];
   Comm comms[kMostComms];
   Shared<uint64_t> comms_freed;
-  FreedComm freed_comms[kMostFreedComms];  // The latest.
+  // The latest. Others may still wait in a collective that this rank has
+  // passed.
+  Comm freed_comms[kMostFreedComms];
   Group groups[kMostGroups];
   Run runs[kMostRuns];
   Shared<uintptr_t> request_handles[kMostRequests];  // 0 if the entry is free.

@@ -86,6 +86,46 @@ TEST(PartialEvidence, APartitionMayNotBeReady) {
   EXPECT_EQ(Gist(job.Judge()), "hung: unknown");
 }
 
+TEST(PartialEvidence, AMessageLeftForLaterHidesWhichHaveArrived) {
+  StillJob job(3, 1);
+  job.Waits(0, "MPI_Waitall", {StillJob::Receive(1), StillJob::Receive(2)});
+  job.Still(0).traffic = {{.peer = 1, .received = 5, .received_tags = 5}};
+  job.Collective(1, kWorldComm, 5);
+  job.Still(1).traffic = {{.peer = 0,
+                           .sent = 7,
+                           .last_sent = {{1}, {1}, {1}, {1}},
+                           .sent_tags = 99 + 6}};
+  EXPECT_EQ(Gist(job.Judge()), "running:");
+}
+
+TEST(PartialEvidence, SharedLocksDoNotWaitForEachOther) {
+  const auto gist = [](int tag) {
+    StillJob job(3, 1);
+    job.nodes[0].communicators = {{kSubComm, "", "0-2"},
+                                  {kSubComm + 1, "", "1-2"}};
+    const Operation lock = {OperationKind::kRemoteAccess, "MPI_Win_lock",
+                            kSubComm, 0, tag};
+    job.Still(0);
+    job.Waits(1, "MPI_Win_lock", {lock});
+    job.Collective(2, kSubComm + 1, 1);
+    job.Still(2).open = {lock};
+    return Gist(job.Judge());
+  };
+  EXPECT_EQ(gist(kSharedLock), "hung: rank-stuck 0");
+  EXPECT_EQ(gist(0), "hung: deadlock 1-2");
+}
+
+TEST(PartialEvidence, TheOtherSideOfANewIntercommunicatorMayBeStuck) {
+  StillJob job(4, 2);
+  job.nodes[0].communicators = {{kSubComm, "", "0-1"}};
+  for (const int rank : {0, 1})
+    job.Collective(rank, kSubComm, 1, "MPI_Intercomm_create");
+  job.Still(2);
+  EXPECT_EQ(Gist(job.Judge()), "running:");
+  job.Still(3);
+  EXPECT_EQ(Gist(job.Judge()), "hung: rank-stuck 2-3");
+}
+
 TEST(PartialEvidence, ALoneRanksOwnFileExcludesNoNode) {
   const auto excluded = [](const std::string& path) {
     StillJob job(4, 1);

@@ -21,7 +21,10 @@ HANGS = {
     "probing_master": ("rank-stuck", [2], ["sleep_for_ever"]),
     "freed_communicator": ("rank-stuck", [2], ["MPI_Reduce"]),
     "listening_coupler": ("rank-stuck", [2], ["sleep_for_ever"]),
-    "stray_communicator": ("deadlock", [2, 3], ["sent its message on"]),
+    "stray_communicator": ("deadlock", [2, 3], ["on another communicator"]),
+    "mismatch_then_free": ("collective-mismatch", [2], ["MPI_Bcast", "MPI_Allreduce"]),
+    "farm_with_wrong_tag": ("deadlock", [0, 2], ["waits for tag 1", "sent it tag 2"]),
+    "probing_for_wrong_tag": ("deadlock", [0, 1, 2, 3], ["waits for tag 1", "sent it tag 2"]),
     "late_polling": ("deadlock", [0, 1, 2, 3], ["MPI_Test"]),
     "late_cancel": ("deadlock", [2, 3], ["tag 5"]),
     "shared_handles": ("rank-stuck", [2], ["MPI_Waitall"]),
@@ -81,6 +84,18 @@ def test_work_before_the_first_poll_is_no_part_of_the_wait(hangs):
 def test_a_serial_phase_that_polls_between_commands_is_not_aborted(hangs):
     job = hangs("commands_between_polls", MPIWATCH_TIMEOUT=3, MPIWATCH_ON_HANG="abort").succeeds()
     assert_first_finding(job.report("completed"), "rank-stuck", [2], ["moved on"])
+
+
+@pytest.mark.parametrize("shape", ["command_beside_threads", "polling_beside_child"])
+def test_a_rank_whose_command_works_is_not_aborted(hangs, shape):
+    job = hangs(shape, MPIWATCH_ON_HANG="abort").succeeds()
+    assert_first_finding(job.report("completed"), "rank-stuck", [2], ["moved on"])
+
+
+def test_a_crash_ends_a_long_serial_phase(hangs):
+    job = hangs("crash_after_serial_phase")
+    assert job.wait() != 0 and "HUNG" in job.stderr
+    assert_first_finding(job.report("crashed"), "rank-died", [2], ["SIGABRT"])
 
 
 def test_a_cycle_beside_busy_threads_is_not_aborted(hangs):

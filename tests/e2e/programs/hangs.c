@@ -12,6 +12,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -220,6 +221,69 @@ static void commands_between_polls(void) {
   MPI_Barrier(MPI_COMM_WORLD);
 }
 
+static void mismatch_then_free(void) {
+  MPI_Comm copy;
+  MPI_Comm_dup(MPI_COMM_WORLD, &copy);
+  if (rank == kCulprit) {
+    MPI_Bcast(&value, 1, MPI_INT, kCulprit, copy);
+  } else {
+    MPI_Allreduce(&rank, &value, 1, MPI_INT, MPI_SUM, copy);
+  }
+  MPI_Comm_free(&copy);
+}
+
+// The other workers have rightly finished.
+static void farm_with_wrong_tag(void) {
+  if (rank == 0) receive(MPI_ANY_SOURCE, 1, MPI_COMM_WORLD);
+  if (rank != kCulprit) return;
+  MPI_Send(&rank, 1, MPI_INT, 0, 2, MPI_COMM_WORLD);
+  receive(0, 1, MPI_COMM_WORLD);
+}
+
+static void probing_for_wrong_tag(void) {
+  if (rank != 0) MPI_Ssend(&rank, 1, MPI_INT, 0, 2, MPI_COMM_WORLD);
+  for (int worker = 0;; ++worker, usleep(1000))
+    MPI_Iprobe(1 + worker % 3, 1, MPI_COMM_WORLD, &value, MPI_STATUS_IGNORE);
+}
+
+static void collect_from_culprit(void) {
+  if (rank == kCulprit) MPI_Send(&rank, 1, MPI_INT, 0, 1, MPI_COMM_WORLD);
+  if (rank == 0) receive(MPI_ANY_SOURCE, 1, MPI_COMM_WORLD);
+  for (int worker = 1; rank == 0 && worker < size; ++worker)
+    MPI_Send(&rank, 1, MPI_INT, worker, 9, MPI_COMM_WORLD);
+}
+
+static void* listen_to_master(void* unused) {
+  if (rank != 0) receive(0, 9, MPI_COMM_WORLD);
+  return unused;
+}
+
+static void command_beside_threads(void) {
+  pthread_t listener;
+  pthread_create(&listener, NULL, listen_to_master, NULL);
+  if (rank == kCulprit) value = system("sleep 3");
+  collect_from_culprit();
+  pthread_join(listener, NULL);
+}
+
+static void polling_beside_child(void) {
+  const pid_t child = rank == kCulprit ? fork() : -1;
+  if (child == 0)
+    execlp("timeout", "timeout", "3", "sha1sum", "/dev/zero", NULL);
+  for (; child > 0 && waitpid(child, NULL, WNOHANG) == 0; usleep(20000))
+    MPI_Iprobe(0, 9, MPI_COMM_WORLD, &value, MPI_STATUS_IGNORE);
+  collect_from_culprit();
+  listen_to_master(NULL);
+}
+
+static void crash_after_serial_phase(void) {
+  if (rank == kCulprit) {
+    compute_for(kPauseSeconds);
+    abort();
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
 static int recurse(int depth) {
   volatile char frame[512] = {0};
   return depth < 0 ? 0 : recurse(depth + 1) + frame[0];
@@ -388,6 +452,12 @@ static const struct {
                SHAPE(sleepy_polling),
                SHAPE(listener_threads),
                SHAPE(own_lock),
+               SHAPE(mismatch_then_free),
+               SHAPE(farm_with_wrong_tag),
+               SHAPE(probing_for_wrong_tag),
+               SHAPE(command_beside_threads),
+               SHAPE(polling_beside_child),
+               SHAPE(crash_after_serial_phase),
                SHAPE(probing_master),
                SHAPE(freed_communicator),
                SHAPE(listening_coupler),
