@@ -53,6 +53,9 @@ Matching::Matching(const Roster& roster) : roster_(roster) {
     ForEachOperation(roster[rank], OperationKind::kSend,
                      [&](const Operation& send) { AddSend(rank, send); });
   }
+  int left = 0;
+  for (int rank = 0; rank < roster.size(); ++rank)
+    left += roster[rank].stance == Stance::kLeft ? 1 : 0;
   for (const auto& [ends, channel] : channels_)
     senders_[ends.second].push_back(ends.first);
   for (auto& [to, senders] : senders_) std::ranges::sort(senders);
@@ -75,10 +78,29 @@ Matching::Matching(const Roster& roster) : roster_(roster) {
     ForEachOperation(
         roster[rank], OperationKind::kReceive,
         [&](const Operation& receive) { MatchInBatch(rank, receive); });
-    if (std::ranges::any_of(senders->second, [&](int from) {
-          return roster[from].stance == Stance::kWaiting && Stray(from, rank);
-        }))
-      with_strays_.insert(rank);
+    NoteStray(rank, senders->second, left);
+  }
+}
+
+// A rank that has left owes nothing if it has sent as much as the stray's
+// sender, or if the last word was sent to it, as when a master dismisses it.
+void Matching::NoteStray(int to, const std::vector<int>& senders, int left) {
+  const Standstill* standstill = roster_[to].standstill;
+  for (const int from : senders) {
+    const std::optional<SentMessage> stray = Stray(from, to);
+    if (!stray || standstill == nullptr ||
+        roster_[from].stance != Stance::kWaiting)
+      continue;
+    const uint32_t usual = TrafficWith(*standstill, from).received;
+    const auto owe_nothing =
+        std::ranges::count_if(standstill->traffic, [&](const Traffic& traffic) {
+          return roster_.Has(traffic.peer) &&
+                 roster_[traffic.peer].stance == Stance::kLeft &&
+                 (traffic.received >= usual || traffic.sent > traffic.received);
+        });
+    if (usual == 0 || owe_nothing == left)
+      explained_by_stray_.emplace(to, stray->comm);
+    return;
   }
 }
 

@@ -32,7 +32,10 @@ class Matching {
 
   // A message that `to` has been sent and has no receive for.
   std::optional<SentMessage> Stray(int from, int to) const;
-  bool HasStrayFromWaiter(int to) const { return with_strays_.contains(to); }
+  // Such a message explains its wait better than the ranks that have left.
+  bool IsExplainedByStray(int to, uint64_t comm) const {
+    return explained_by_stray_.contains({to, comm});
+  }
 
  private:
   struct Message {
@@ -47,6 +50,7 @@ class Matching {
   };
 
   void AddChannel(int from, const Traffic& traffic);
+  void NoteStray(int to, const std::vector<int>& senders, int left);
   void AddSend(int from, const Operation& send);
   bool Match(int from, int to, const Operation& receive);
   void MatchInBatch(int to, const Operation& receive);
@@ -55,7 +59,7 @@ class Matching {
   absl::flat_hash_map<std::pair<int, int>, Channel> channels_;
   absl::flat_hash_map<int, std::vector<int>> senders_;  // By destination.
   absl::flat_hash_map<const Operation*, int> partners_;
-  absl::flat_hash_set<int> with_strays_;
+  absl::flat_hash_set<std::pair<int, uint64_t>> explained_by_stray_;
 };
 
 }  // namespace mpiwatch

@@ -15,6 +15,7 @@ namespace {
 
 // Turbo clocks differ this much between healthy chips.
 constexpr double kLowClockShare = 0.85;
+constexpr double kLowClockShareForAnyCode = 0.6;
 constexpr double kFullLoadShare = 0.75;
 constexpr double kSlowProbeRatio = 1.1;
 constexpr double kSecondProbeSeconds = 2;
@@ -111,23 +112,37 @@ std::vector<size_t> FullyLoadedNodes(const JobView& job) {
   return nodes;
 }
 
-// By node and slot: the clock of its peers, or 0. Other code clocks otherwise,
-// as wide vector instructions do.
+// Of those among `nodes` that are `loaded`; 0 if there is none.
+double MedianClock(const Timeline& timeline, const std::vector<size_t>& nodes,
+                   const std::vector<size_t>& loaded, size_t slot) {
+  std::vector<double> periods;
+  for (const size_t node : nodes) {
+    const double mhz = timeline.rows[node][slot].clock_mhz;
+    if (mhz > 0 && std::ranges::binary_search(loaded, node))
+      periods.push_back(1 / mhz);
+  }
+  return periods.empty() ? 0 : 1 / Median(std::move(periods));
+}
+
+// By node and slot: the clock that it should have. Other code clocks otherwise,
+// as wide vector instructions do, so other roles count only if far apart.
 std::vector<std::vector<double>> UsualClocks(const Timeline& timeline) {
   const std::vector<size_t> loaded = FullyLoadedNodes(*timeline.job);
+  const std::vector<std::vector<size_t>> groups = PeerGroups(*timeline.job);
   std::vector<std::vector<double>> usual_mhz(
       timeline.rows.size(), std::vector<double>(timeline.slots()));
-  for (const std::vector<size_t>& peers : PeerGroups(*timeline.job)) {
-    for (size_t slot = 0; slot < timeline.slots(); ++slot) {
-      std::vector<double> periods;
-      for (const size_t node : peers) {
-        const double mhz = timeline.rows[node][slot].clock_mhz;
-        if (mhz > 0 && std::ranges::binary_search(loaded, node))
-          periods.push_back(1 / mhz);
-      }
-      if (periods.empty()) continue;
-      const double mhz = 1 / Median(std::move(periods));
+  for (size_t slot = 0; slot < timeline.slots(); ++slot) {
+    for (const std::vector<size_t>& peers : groups) {
+      const double mhz = MedianClock(timeline, peers, loaded, slot);
       for (const size_t node : peers) usual_mhz[node][slot] = mhz;
+    }
+    const double anybodys_mhz = MedianClock(timeline, loaded, loaded, slot);
+    for (size_t node = 0; node < timeline.rows.size(); ++node) {
+      const double own_mhz = timeline.rows[node][slot].clock_mhz;
+      if (usual_mhz[node][slot] > 0) continue;
+      usual_mhz[node][slot] = own_mhz < kLowClockShareForAnyCode * anybodys_mhz
+                                  ? anybodys_mhz
+                                  : own_mhz;
     }
   }
   return usual_mhz;
@@ -260,7 +275,7 @@ MaybeFinding FindLowClock(Timeline& timeline) {
   };
   const Loss loss = Assess(timeline, [&](size_t node, size_t slot) {
     const Window& window = timeline.rows[node][slot];
-    if (window.clock_mhz <= 0 || norm_mhz(node, slot) <= 0) return 0.0;
+    if (window.clock_mhz <= 0) return 0.0;
     const double share = window.clock_mhz / norm_mhz(node, slot);
     if (share > kLowClockShare) return 0.0;
     // A node that waits a lot has slack, whatever its clock.

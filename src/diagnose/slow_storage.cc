@@ -74,11 +74,11 @@ Loss AssessFiles(const Timeline& timeline) {
   });
 }
 
-// The file cache alone fills any limit. If the node has run out while the ranks
-// are far below theirs, the limit is not the cause.
+// The file cache alone fills any limit. If the node has run out of far more
+// than the job may take, the limit is not the cause.
 bool IsAtItsLimit(const MemoryUsage& memory) {
   const bool node_ran_out = memory.available_bytes < memory.total_bytes / 20 &&
-                            memory.resident_bytes < memory.limit_bytes / 2;
+                            memory.limit_bytes < memory.total_bytes / 5 * 4;
   return memory.limit_hits > 0 && memory.limit_bytes > 0 && !node_ran_out;
 }
 

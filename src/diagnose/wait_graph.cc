@@ -135,8 +135,9 @@ class Builder {
       sides.any_of_second = Add(Role::kAny, std::move(second));
     }
     if (sides.first.empty())
-      return matching_.HasStrayFromWaiter(rank) ? AnyRemaining(comm)
-                                                : Members(Role::kAny, comm);
+      return matching_.IsExplainedByStray(rank, comm)
+                 ? AnyRemaining(comm)
+                 : Members(Role::kAny, comm);
     return std::ranges::binary_search(sides.first, rank) ? sides.any_of_second
                                                          : sides.any_of_first;
   }

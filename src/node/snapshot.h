@@ -32,6 +32,7 @@ struct Snapshot {
   };
 
   Standstill standstill;
+  bool child_works = false;     // Otherwise it would count as waiting.
   std::vector<Thread> threads;  // One for each of `standstill.threads`.
   std::map<uint64_t, Communicator> communicators;
 };

@@ -201,6 +201,11 @@ bool WatchedRank::NeedsSnapshot(double threshold_s) const {
   if (ending_ || phase_ == Phase::kFinalized || inspecting()) return false;
   if (!slot_->task && still_s_ + stopped_s_ < threshold_s) return false;
   if (!slot_->task && !snapshot_) return true;
+  // Its command may have ended. To ask costs a scan, so it is not done often.
+  if (snapshot_ && snapshot_->child_works &&
+      since_inspection_s_ >=
+          std::clamp(still_s_ / 8, threshold_s, std::max(threshold_s, 30.0)))
+    return true;
   // With no progress, a thread may since have begun or ceased to poll,
   for (size_t i = 0; !slot_->task && i < snapshot_->threads.size(); ++i) {
     const std::optional<Wait>& wait = snapshot_->standstill.threads[i].wait;
@@ -274,9 +279,9 @@ void WatchedRank::KeepSnapshot(const slot::Inspection* inspection) {
   Snapshot fresh = TakeSnapshot(*slot_, inspection, clocks_, code_, namer_);
   // A rank may poll for orders while a command does its work.
   const std::optional<Wait>& wait = fresh.standstill.threads[0].wait;
-  if (inspection != nullptr && fresh.standstill.waiting &&
-      (!wait || wait->polling) && busy_children_.Of(slot_->pid))
-    fresh.standstill.waiting = false;
+  fresh.child_works = inspection != nullptr && fresh.standstill.waiting &&
+                      (!wait || wait->polling) && busy_children_.Of(slot_->pid);
+  if (fresh.child_works) fresh.standstill.waiting = false;
   for (size_t i = 0; snapshot_ && !slot_->task && i < snapshot_->threads.size();
        ++i) {
     const Snapshot::Thread& earlier = snapshot_->threads[i];

@@ -126,6 +126,23 @@ TEST(PartialEvidence, TheOtherSideOfANewIntercommunicatorMayBeStuck) {
   EXPECT_EQ(Gist(job.Judge()), "hung: rank-stuck 2-3");
 }
 
+TEST(PartialEvidence, AnEarlyMessageDoesNotExcuseARankThatOwesOne) {
+  const auto gist = [](uint32_t from_the_leaver) {
+    StillJob job(3, 1);
+    job.Receives(0, kAnyPeer, 1);
+    job.Still(0).traffic = {{.peer = 1, .received = 3, .received_tags = 3},
+                            {.peer = 2, .received = from_the_leaver}};
+    job.Receives(1, 0);
+    job.Still(1).traffic = {
+        {.peer = 0, .sent = 4, .last_sent = {{2}}, .sent_tags = 5}};
+    job.Still(2);
+    job[2].phase = Phase::kInFinalize;
+    return Gist(job.Judge());
+  };
+  EXPECT_EQ(gist(2), "hung: rank-left 2");
+  EXPECT_EQ(gist(3), "hung: deadlock 0-1");
+}
+
 TEST(PartialEvidence, ALoneRanksOwnFileExcludesNoNode) {
   const auto excluded = [](const std::string& path) {
     StillJob job(4, 1);

@@ -155,6 +155,9 @@ TEST(Throttling, OtherCodeMayRunAtAnotherClock) {
   EXPECT_EQ(Verdicts(job), "cpu-throttled warning n1,n2 at-fault");
   job.nodes[0].ranks[0].role = job.nodes[1].ranks[0].role = 1;
   EXPECT_EQ(Verdicts(job), "");
+  job.nodes[0].ranks[0].role = 2;
+  for (Window& window : job.nodes[0].usage.windows) window.clock_mhz = 800;
+  EXPECT_EQ(Verdicts(job), "cpu-throttled warning n1 at-fault");
 }
 
 TEST(Throttling, AFullNodeIsNotHeldAgainstALightOne) {
@@ -212,10 +215,12 @@ TEST(Memory, BlamesTheNodeOnlyIfSomethingElseHoldsIt) {
   memory.resident_bytes = 10;
   EXPECT_EQ(Verdicts(job), "memory-pressure warning n2 at-fault");
   memory.limit_hits = 5;
-  memory.limit_bytes = 1 << 30;
+  memory.limit_bytes = memory.total_bytes = 1 << 30;
+  EXPECT_EQ(Verdicts(job), "memory-pressure warning n2");
+  memory.total_bytes *= 4;
   EXPECT_EQ(Verdicts(job), "memory-pressure warning n2 at-fault")
       << "the node itself has run out";
-  memory.available_bytes = 50;
+  memory.available_bytes = 1 << 30;
   EXPECT_EQ(First(job).paste, "#SBATCH --mem=2048M");
 }
 

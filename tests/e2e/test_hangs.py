@@ -92,6 +92,12 @@ def test_a_rank_whose_command_works_is_not_aborted(hangs, shape):
     assert_first_finding(job.report("completed"), "rank-stuck", [2], ["moved on"])
 
 
+@pytest.mark.parametrize("mpi", ["openmpi"], indirect=True)
+def test_a_rank_waits_again_once_its_command_is_over(hangs):
+    job = hangs("polling_after_child", MPIWATCH_TIMEOUT=4)
+    assert job.until(lambda: job.report("hung")["findings"][0]["ranks"] == [2]), job.text()
+
+
 def test_a_crash_ends_a_long_serial_phase(hangs):
     job = hangs("crash_after_serial_phase")
     assert job.wait() != 0 and "HUNG" in job.stderr

@@ -276,6 +276,16 @@ static void polling_beside_child(void) {
   listen_to_master(NULL);
 }
 
+// Rank 0's command is busy at the first look, and over before the timeout.
+static void polling_after_child(void) {
+  if (rank == kCulprit) sleep_for_ever();
+  if (rank != 0) receive(0, 1, MPI_COMM_WORLD);
+  if (fork() == 0)
+    execlp("timeout", "timeout", "2.5", "sha1sum", "/dev/zero", NULL);
+  for (;; usleep(20000))
+    MPI_Iprobe(kCulprit, 9, MPI_COMM_WORLD, &value, MPI_STATUS_IGNORE);
+}
+
 static void crash_after_serial_phase(void) {
   if (rank == kCulprit) {
     compute_for(kPauseSeconds);
@@ -452,6 +462,7 @@ static const struct {
                SHAPE(sleepy_polling),
                SHAPE(listener_threads),
                SHAPE(own_lock),
+               SHAPE(polling_after_child),
                SHAPE(mismatch_then_free),
                SHAPE(farm_with_wrong_tag),
                SHAPE(probing_for_wrong_tag),
