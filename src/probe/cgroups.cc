@@ -40,7 +40,7 @@ std::optional<Cgroup> FindMembership(absl::string_view memberships,
 std::string SlurmJobOf(absl::string_view memberships) {
   for (absl::string_view part :
        absl::StrSplit(memberships, absl::ByAnyChar("/\n"))) {
-    if (absl::ConsumePrefix(&part, "job_")) return std::string(part);
+    if (absl::ConsumePrefix(&part, "job_")) return {part.data(), part.size()};
   }
   return "";
 }
