@@ -13,7 +13,7 @@ DECLARED = {
     "comm": "MPI_(Comm|Win)", "file": "MPI_File", "type": "MPI_Datatype", "group": "MPI_Group", "handle": "MPI_Request",
     "long_count": "MPI_Count", "text": r"const char\*", "session_out": r"MPI_Session\*",
     "type_in_out": r"MPI_Datatype\*",
-    **dict.fromkeys(["count", "code", "dest", "source", "tag", "source_tag", "root", "length"], "int"),
+    **dict.fromkeys(["count", "code", "dest", "source", "tag", "source_tag", "root", "length", "lock_type"], "int"),
     **dict.fromkeys(["flag", "index", "done", "indices"], r"int\*"),
     **dict.fromkeys(["status", "statuses"], r"MPI_Status\*"),
     **dict.fromkeys(["request", "requests"], r"MPIO?_Request\*"),
