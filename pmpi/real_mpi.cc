@@ -7,6 +7,7 @@
 #include <climits>
 #include <cstring>
 
+#include "pmpi/missing_calls.h"
 #include "rank/installation.h"
 #include "rank/lifecycle.h"
 #include "slot/text.h"
@@ -63,6 +64,8 @@ void* OpenLibraryWith(const char* name) {
 
 void* FindSymbol(const char* name) {
   if (void* address = dlsym(RTLD_NEXT, name)) return address;
+  // The search below would run libraries' constructors before their turn.
+  if (dlsym(RTLD_NEXT, "PMPI_Init") != nullptr) return nullptr;
   if (local_library == nullptr) local_library = OpenLibraryWith("PMPI_Init");
   if (local_library != nullptr) return ForeignSymbol(local_library, name);
   void* stub = OpenLibraryWith(name);
@@ -148,6 +151,7 @@ bool RecognizeMpi() {
     tried = true;
     void* init = FindFunction("PMPI_Init");
     if (init == nullptr) return false;  // A serial stub has no profiling names.
+    HideMissingCalls();
     ReadVersion();
     if (const Describe describe = ChooseAbi(init)) {
       describe(abi);

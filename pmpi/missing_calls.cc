@@ -1,0 +1,158 @@
+// An indirect function that resolves to null would need none of this. But glibc
+// complains on stderr when it binds one in a library that it has yet to
+// relocate, and it relocates a preloaded library last.
+
+#include "pmpi/missing_calls.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <span>
+
+#include "pmpi/real_mpi.h"
+#include "rank/installation.h"
+#include "slot/calls.h"
+#include "slot/text.h"
+
+namespace mpiwatch::pmpi {
+namespace {
+
+using Address = ElfW(Addr);
+using Segment = ElfW(Phdr);
+using Symbol = ElfW(Sym);
+using Relocation = ElfW(Rela);
+
+struct Export {
+  Address address;
+  Symbol* symbol;
+};
+
+std::span<const Segment> SegmentsOf(const dl_phdr_info& library) {
+  return {library.dlpi_phdr, library.dlpi_phnum};
+}
+
+// As the loader left it, or 0 for a page of another library.
+int ProtectionOf(const dl_phdr_info& library, Address page, Address page_size) {
+  int protection = 0;
+  for (const Segment& segment : SegmentsOf(library)) {
+    const Address begin = library.dlpi_addr + segment.p_vaddr;
+    const Address end = begin + segment.p_memsz;
+    if (page + page_size <= begin || page >= end) continue;
+    // The loader seals only whole pages.
+    if (segment.p_type == PT_GNU_RELRO && page + page_size <= end)
+      return PROT_READ;
+    if (segment.p_type == PT_LOAD) {
+      protection = PROT_READ |
+                   ((segment.p_flags & PF_W) != 0 ? PROT_WRITE : 0) |
+                   ((segment.p_flags & PF_X) != 0 ? PROT_EXEC : 0);
+    }
+  }
+  return protection;
+}
+
+// Zeroes a word if it is this library's, and the system allows it.
+void Clear(const dl_phdr_info& library, Address* word) {
+  const Address page_size = sysconf(_SC_PAGESIZE);
+  const Address page = reinterpret_cast<Address>(word) & -page_size;
+  const int protection = ProtectionOf(library, page, page_size);
+  void* start = reinterpret_cast<void*>(page);
+  if (protection == 0 ||
+      mprotect(start, page_size, protection | PROT_WRITE) != 0)
+    return;
+  *word = 0;
+  mprotect(start, page_size, protection);
+}
+
+Address DynamicValue(const dl_phdr_info& library, int tag) {
+  for (const Segment& segment : SegmentsOf(library)) {
+    if (segment.p_type != PT_DYNAMIC) continue;
+    for (const auto* entry = reinterpret_cast<const ElfW(Dyn)*>(
+             library.dlpi_addr + segment.p_vaddr);
+         entry->d_tag != DT_NULL; ++entry) {
+      if (entry->d_tag == tag) return entry->d_un.d_val;
+    }
+  }
+  return 0;
+}
+
+// The loader relocates these pointers only where it can write them.
+template <typename Entry>
+const Entry* DynamicTable(const dl_phdr_info& library, int tag) {
+  const Address value = DynamicValue(library, tag);
+  return reinterpret_cast<const Entry*>(
+      value < library.dlpi_addr ? library.dlpi_addr + value : value);
+}
+
+void ClearWeakReferences(const dl_phdr_info& library,
+                         std::span<const Export> missing) {
+  const auto* symbols = DynamicTable<Symbol>(library, DT_SYMTAB);
+  const auto* relocations = DynamicTable<Relocation>(library, DT_RELA);
+  const size_t count = DynamicValue(library, DT_RELASZ) / sizeof(Relocation);
+  // Those that name no symbol come first.
+  for (size_t i = DynamicValue(library, DT_RELACOUNT); i < count; ++i) {
+    const Symbol& symbol = symbols[ELF64_R_SYM(relocations[i].r_info)];
+    auto* word =
+        reinterpret_cast<Address*>(library.dlpi_addr + relocations[i].r_offset);
+    if (ELF64_ST_BIND(symbol.st_info) == STB_WEAK &&
+        symbol.st_shndx == SHN_UNDEF &&
+        std::ranges::find(missing, *word, &Export::address) != missing.end())
+      Clear(library, word);
+  }
+}
+
+int HideFrom(dl_phdr_info* library, size_t, void* data) {
+  const auto missing = *static_cast<std::span<const Export>*>(data);
+  // Lookups pass over a symbol without a value.
+  for (const Export& ours : missing) Clear(*library, &ours.symbol->st_value);
+  ClearWeakReferences(*library, missing);
+  return 0;
+}
+
+bool FindExport(const char* name, Export& found) {
+  void* address = dlsym(RTLD_DEFAULT, name);
+  Dl_info library;
+  void* symbol = nullptr;
+  if (address == nullptr || !rank::IsOurs(address) ||
+      dladdr1(address, &library, &symbol, RTLD_DL_SYMENT) == 0 ||
+      symbol == nullptr)
+    return false;
+  found = {reinterpret_cast<Address>(address), static_cast<Symbol*>(symbol)};
+  return true;
+}
+
+// A program may test before MPI_Init, and with watching off.
+[[gnu::constructor]] void HideAtLoad() {
+  const int saved_errno = errno;
+  if (dlsym(RTLD_NEXT, "PMPI_Init") != nullptr) HideMissingCalls();
+  dlerror();
+  errno = saved_errno;
+}
+
+}  // namespace
+
+void HideMissingCalls() {
+  static std::atomic<bool> done;
+  static Export exports[2 * slot::kCallCount];
+  if (done.exchange(true)) return;
+  const int saved_errno = errno;
+  size_t count = 0;
+  for (const auto& call : slot::kCalls) {
+    for (const char* prefix : {"", "P"}) {
+      char name[64];
+      slot::Format(name, sizeof name, "%s%s", prefix, call.name);
+      if (FindFunction(name) == nullptr && FindExport(name, exports[count]))
+        ++count;
+    }
+  }
+  std::span<const Export> missing(exports, count);
+  if (count > 0) dl_iterate_phdr(HideFrom, &missing);
+  dlerror();
+  errno = saved_errno;
+}
+
+}  // namespace mpiwatch::pmpi
