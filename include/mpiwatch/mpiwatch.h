@@ -30,13 +30,14 @@ void mpiwatch_progress(void);
 #define MPIWATCH_JOB_TIMEOUT 0.0 /* What MPIWATCH_TIMEOUT gives the job. */
 #define MPIWATCH_PAUSED (-1.0)   /* No hang detection. */
 
-/* Sets for how many seconds this rank may stand still from now on. Returns the
- * value before, with which to restore it. */
+/* Sets for how many seconds this rank may stand still, until the calling thread
+ * ends or sets another value. Where threads differ, the most lenient counts.
+ * Returns this thread's value before, with which to restore it. */
 double mpiwatch_set_timeout(double seconds);
 
 /* Asks for a report of the whole job, which is written within seconds. Gives
  * the directory of report.txt, report.html and report.json, and returns the
- * length of that path: 0 if this rank is not watched. */
+ * length of that path: 0 if this rank is not watched, or cannot write there. */
 size_t mpiwatch_request_report(char* directory, size_t size);
 
 /* What mpiwatch_verdict returns, from good to bad. */

@@ -20,7 +20,7 @@ class ScopedRegion {
   ~ScopedRegion() { mpiwatch_region_end(); }
 };
 
-// This rank's timeout for as long as this object lives.
+// This rank's timeout for as long as this object lives, on one thread.
 class ScopedTimeout {
  public:
   explicit ScopedTimeout(std::chrono::duration<double> timeout)

@@ -141,7 +141,8 @@ class Helper {
     for (const auto& rank : watch_.ranks())
       reports_asked += rank->slot().mailbox.reports_asked;
     if (news_.settled_sequence > 0)
-      watch_.PostToAll(news_.standing, name_, news_.directory);
+      watch_.PostToAll(news_.standing, name_,
+                       news_.save_status.ok() ? news_.directory : "");
     if (std::exchange(reports_asked_, reports_asked) < reports_asked)
       courier_->AskForReport();
 

@@ -76,15 +76,23 @@ Region ReadRegion(const slot::Rank& rank, const slot::Region& entry,
 
 void AddRegions(const slot::Rank& rank, int64_t now_ns,
                 std::vector<Region>& regions) {
-  // Threads run side by side, so a rank's time is its longest thread's.
-  std::map<std::string, Region> own;
+  // A name with a slash may share its path with a nested region.
+  std::map<std::pair<std::string, int>, Region> by_thread;
   const std::vector<std::string> paths = ReadPaths(rank.api);
   for (size_t i = 0; i < paths.size(); ++i) {
     if (paths[i].empty()) continue;
-    Region read = ReadRegion(rank, rank.api.regions[i], now_ns);
-    Region& longest = own[paths[i]];
-    longest.count = read.count += longest.count;
-    if (read.seconds > longest.seconds) longest = std::move(read);
+    const Region read = ReadRegion(rank, rank.api.regions[i], now_ns);
+    Region& sum = by_thread[{paths[i], rank.api.regions[i].owner}];
+    sum.count += read.count;
+    sum.seconds += read.seconds;
+    sum.wait_s += read.wait_s;
+  }
+  // Threads run side by side, so a rank's time is its longest thread's.
+  std::map<std::string, Region> own;
+  for (auto& [key, sum] : by_thread) {
+    Region& longest = own[key.first];
+    longest.count = sum.count += longest.count;
+    if (sum.seconds > longest.seconds) longest = std::move(sum);
   }
   for (const auto& [name, part] : own) {
     auto total = std::ranges::lower_bound(regions, name, {}, &Region::name);

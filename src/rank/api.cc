@@ -1,4 +1,4 @@
-// The public calls other than regions. None touches a file.
+// The public calls other than regions and timeouts. None touches a file.
 
 #include "rank/api.h"
 
@@ -23,22 +23,7 @@ constexpr int64_t kDirectoryPatienceNs = 2 * slot::kSecondNs;
 // A helper that was killed may have left the bulletin half written.
 constexpr int kMostReadings = 10'000;
 
-std::atomic<double> timeout_s;
 slot::Shared<bool> waited_for_directory;
-
-void NoteProgress(slot::Rank& rank) {
-  if (!rank.api.progressed) rank.api.progressed = true;
-}
-
-void StoreTimeout(slot::Rank& rank) {
-  // Another thread may set its own value between our two steps.
-  for (double seconds = timeout_s;; seconds = timeout_s) {
-    rank.timeout_ms = seconds <= 0 ? static_cast<int32_t>(seconds)
-                                   : static_cast<int32_t>(std::clamp<double>(
-                                         seconds * 1e3, 1, INT32_MAX));
-    if (seconds == timeout_s) return;
-  }
-}
 
 size_t HandBack(std::string_view text, char* to, size_t size) {
   if (to != nullptr && size > 0) {
@@ -95,8 +80,6 @@ size_t RequestReport(char* directory, size_t size) {
 
 }  // namespace
 
-void ApplyEarlyTimeout(slot::Rank& rank) { StoreTimeout(rank); }
-
 // A tool in front of us may define PMPI_Init too, but then MPI is still next.
 bool IsBehindMpi() {
   const void* first = dlsym(RTLD_DEFAULT, "PMPI_Init");
@@ -119,24 +102,8 @@ namespace rank = mpiwatch::rank;
 using mpiwatch::slot::Bulletin;
 
 void mpiwatch_progress() {
-  if (auto* slot = rank::ThisRank().rank()) rank::NoteProgress(*slot);
-}
-
-double mpiwatch_set_timeout(double seconds) {
   auto* slot = rank::ThisRank().rank();
-  if (__builtin_isnan(seconds)) {
-    if (slot != nullptr)
-      rank::NoteMisuse(*slot, mpiwatch::slot::Misuse::kBadTimeout);
-    return rank::timeout_s;
-  }
-  if (seconds < 0) seconds = MPIWATCH_PAUSED;
-  const double before = rank::timeout_s.exchange(seconds);
-  if (slot != nullptr && before != seconds) {
-    // Or the end of a long pause would be a hang at once.
-    rank::NoteProgress(*slot);
-    rank::StoreTimeout(*slot);
-  }
-  return before;
+  if (slot != nullptr && !slot->api.progressed) slot->api.progressed = true;
 }
 
 size_t mpiwatch_request_report(char* directory, size_t size) {

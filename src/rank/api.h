@@ -16,8 +16,8 @@ inline void NoteMisuse(slot::Rank& rank, slot::Misuse misuse) {
   if (!noted) noted = true;
 }
 
-// Hands a newly attached rank what the program has set before.
-void ApplyEarlyTimeout(slot::Rank& rank);
+// Gives the rank the timeout that its threads have set.
+void ApplyTimeouts(slot::Rank& rank);
 
 // Whether MPI comes before us in the search order, so that we see no call. If
 // so, the first rank says so.

@@ -49,7 +49,7 @@ void Attach(const slot::Place& place) {
   if (Disabled() || !attachment.Attach(place, FindInstallation().program))
     return;
   pthread_atfork(nullptr, nullptr, ForgetInChild);
-  ApplyEarlyTimeout(*attachment.rank());
+  ApplyTimeouts(*attachment.rank());
   StartWatcher(attachment);
 }
 
@@ -158,6 +158,7 @@ void Withdraw(const char* mpi_version) {
 }
 
 void EnterFinalize() {
+  ForgetSurvivedFault(*attachment.rank());
   attachment.rank()->phase = slot::Phase::kInFinalize;
   attachment.WakeHelper();
 }

@@ -175,6 +175,17 @@ void NoteHandlersBeforeInit() {
       IsFunction(action) && (action.sa_flags & SA_SIGINFO) != 0;
 }
 
+void ForgetSurvivedFault(slot::Rank& rank) {
+  slot::Ending& ending = rank.ending;
+  sigset_t blocked;
+  // A handler that finalizes on its way out still has the signal blocked.
+  if (ending.kind.Acquire() == slot::EndKind::kFault &&
+      ending.tid == syscall(SYS_gettid) &&
+      pthread_sigmask(SIG_BLOCK, nullptr, &blocked) == 0 &&
+      sigismember(&blocked, ending.code) == 0)
+    ending.kind.Replace(slot::EndKind::kFault, slot::EndKind::kNone);
+}
+
 void InstallHandlers(slot::Attachment& attachment) {
   if (watched != nullptr) return;
   watched = &attachment;

@@ -14,6 +14,9 @@ void NoteHandlersBeforeInit();
 // After MPI_Init: Open MPI installs its crash handlers only where none is.
 void InstallHandlers(slot::Attachment& attachment);
 
+// A handler that mends a fault by `siglongjmp` never returns through ours.
+void ForgetSurvivedFault(slot::Rank& rank);
+
 }  // namespace mpiwatch::rank
 
 #endif  // MPIWATCH_RANK_SIGNALS_H_

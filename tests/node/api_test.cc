@@ -68,5 +68,20 @@ TEST(PythonFramesTest, ReplacesTheInterpreterAndDropsALineCutShort) {
             "(odd.py)");
 }
 
+TEST(RegionsTest, ANameWithASlashAddsToTheNestedRegionOfThatPath) {
+  const auto rank = std::make_unique<slot::Rank>();
+  for (const char* name : {"io", "read", "io/read"}) {
+    slot::Region& entry = rank->api.regions[rank->api.regions_used];
+    rank->api.regions_used += 1;
+    slot::CopyText(entry.name, name);
+    entry.count = 1;
+    entry.ns = slot::kSecondNs;
+  }
+  rank->api.regions[1].parent = 1;
+  std::vector<Region> regions;
+  AddRegions(*rank, 0, regions);
+  EXPECT_DOUBLE_EQ(regions.at(1).seconds, 2);
+}
+
 }  // namespace
 }  // namespace mpiwatch

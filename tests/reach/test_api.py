@@ -55,6 +55,17 @@ def test_progress_a_timeout_and_a_pause_each_keep_a_long_phase_alive(api):
     assert "rank-stuck" not in [finding["kind"] for finding in job.report("completed")["findings"]]
 
 
+def test_pauses_of_two_threads_may_overlap(api):
+    job = api("overlap", MPIWATCH_TIMEOUT=1, MPIWATCH_ON_HANG="abort-any")
+    assert job.wait() != 0 and "the pause is over" in job.stdout
+    job.report("hung")
+
+
+def test_no_path_is_given_where_no_report_can_be_written(api, tmp_path):
+    (tmp_path / "go").touch()
+    assert api("ask", MPIWATCH_DIR="go/below").succeeds().stdout == "\n"
+
+
 def test_a_hang_names_its_region_and_the_program_reads_the_verdict(api):
     job = api("hang", MPIWATCH_TIMEOUT=8)
     finding = job.report("hung")["findings"][0]

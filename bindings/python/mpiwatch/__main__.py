@@ -1,13 +1,40 @@
 """Runs a Python program under mpiwatch: mpirun python -m mpiwatch script.py"""
 from __future__ import annotations
 
+import builtins
+import importlib.machinery
+import importlib.util
+import io
 import os
-import runpy
+import pkgutil
 import sys
+import types
 
 from ._library import explain_absence
 
 USAGE = "usage: python -m mpiwatch (SCRIPT | -m MODULE) [ARGUMENT...]"
+
+
+def load_module(spec: importlib.machinery.ModuleSpec | None) -> tuple[types.ModuleType, types.CodeType] | None:
+    if spec is not None and spec.submodule_search_locations is not None:
+        spec = importlib.util.find_spec(f"{spec.name}.__main__")
+    code = spec and getattr(spec.loader, "get_code")(spec.name)
+    return (importlib.util.module_from_spec(spec), code) if spec and code else None
+
+
+def load_script(path: str) -> tuple[types.ModuleType, types.CodeType] | None:
+    path = os.path.join(os.getcwd(), path)
+    if pkgutil.get_importer(path) is not None:  # A directory or a zip file.
+        sys.path.insert(0, path)
+        return load_module(importlib.machinery.PathFinder.find_spec("__main__", [path]))
+    # As `python SCRIPT` does, unless Python was told to add no such folder.
+    if not (sys.flags.isolated or getattr(sys.flags, "safe_path", False)):
+        sys.path[0] = os.path.dirname(os.path.realpath(path))
+    module = types.ModuleType("__main__")
+    module.__file__ = path
+    with open(path, "rb") as file:
+        source = file.read()
+    return module, pkgutil.read_code(io.BytesIO(source)) or compile(source, path, "exec", dont_inherit=True)
 
 
 def main(words: list[str]) -> int:
@@ -25,13 +52,17 @@ def main(words: list[str]) -> int:
 
     explain_absence()
     sys.argv = words
+    loaded = load_module(importlib.util.find_spec(words[0])) if as_module else load_script(words[0])
+    if loaded is None:
+        print(f"mpiwatch: {words[0]!r} is no module that can be run", file=sys.stderr)
+        return 2
+    module, code = loaded
     if as_module:
-        runpy.run_module(words[0], run_name="__main__", alter_sys=True)
-        return 0
-    # As `python SCRIPT` does, unless Python was told to add no such folder.
-    if not (sys.flags.isolated or getattr(sys.flags, "safe_path", False)):
-        sys.path[0] = os.path.dirname(os.path.realpath(words[0]))
-    runpy.run_path(words[0], run_name="__main__")
+        sys.argv[0] = code.co_filename
+    # Unlike runpy's, this __main__ lasts: exit handlers and other threads may pickle its classes.
+    vars(module).update(__name__="__main__", __builtins__=builtins)
+    sys.modules["__main__"] = module
+    exec(code, vars(module))
     return 0
 
 

@@ -5,15 +5,19 @@ import contextlib
 import ctypes
 import datetime
 import enum
+import inspect
 import os
+import threading
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, TypeVar
 
 from ._library import explain_absence, library
 
 MAX_TEXT = 4096
 PAUSED = -1.0
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def _bind(name: str, result: Any, *parameters: Any) -> Callable[..., Any]:
@@ -32,7 +36,15 @@ _exclude = _bind("exclude", ctypes.c_size_t, ctypes.c_char_p, ctypes.c_size_t)
 _version = _bind("version", ctypes.c_char_p)
 
 
-class region(contextlib.ContextDecorator):
+class _Scope(contextlib.ContextDecorator):
+    def __call__(self, function: _Function) -> _Function:
+        if any(test(function) for test in (inspect.isgeneratorfunction, inspect.iscoroutinefunction,
+                                           inspect.isasyncgenfunction)):
+            raise TypeError(f"{function.__name__} returns before its body runs, so use `with` inside it")
+        return super().__call__(function)
+
+
+class region(_Scope):
     """A named phase of the calling thread: `with region("solve"):`, or `@region("solve")` on a function."""
 
     def __init__(self, name: str) -> None:
@@ -52,21 +64,33 @@ def progress() -> None:
     _progress()
 
 
-@contextlib.contextmanager
-def timeout(limit: float | datetime.timedelta) -> Iterator[None]:
+class _Restored(threading.local):
+    """The timeouts to go back to, innermost last."""
+
+    def __init__(self) -> None:
+        self.seconds: list[float] = []
+
+
+_restored = _Restored()
+
+
+class timeout(_Scope):
     """For how long this rank may stand still within the block or decorated function. A number is seconds."""
-    before = _set_timeout(limit.total_seconds() if isinstance(limit, datetime.timedelta) else float(limit))
-    try:
-        yield
-    finally:
-        _set_timeout(before)
+
+    def __init__(self, limit: float | datetime.timedelta) -> None:
+        self._seconds = limit.total_seconds() if isinstance(limit, datetime.timedelta) else float(limit)
+
+    def __enter__(self) -> None:
+        _restored.seconds.append(_set_timeout(self._seconds))
+
+    def __exit__(self, *_: object) -> None:
+        if _restored.seconds:  # A generator may have been resumed on another thread.
+            _set_timeout(_restored.seconds.pop())
 
 
-@contextlib.contextmanager
-def paused() -> Iterator[None]:
+def paused() -> timeout:
     """No hang detection on this rank within the block or decorated function."""
-    with timeout(PAUSED):
-        yield
+    return timeout(PAUSED)
 
 
 def request_report() -> Path | None:

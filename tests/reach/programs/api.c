@@ -73,6 +73,32 @@ static void long_phases(void) {
   }
 }
 
+static pthread_barrier_t turns;
+
+static void* pause_second(void* unused) {
+  const double before = mpiwatch_set_timeout(MPIWATCH_PAUSED);
+  pthread_barrier_wait(&turns);
+  sleep(3);
+  puts("the pause is over"), fflush(stdout);
+  mpiwatch_set_timeout(before);
+  mpiwatch_set_timeout(MPIWATCH_PAUSED);  // It ends with this thread.
+  return unused;
+}
+
+// Rank 1 has two pauses that overlap, and hangs after them.
+static void overlap(void) {
+  if (rank == 1) {
+    pthread_t second;
+    pthread_barrier_init(&turns, NULL, 2);
+    const double before = mpiwatch_set_timeout(MPIWATCH_PAUSED);
+    pthread_create(&second, NULL, pause_second, NULL);
+    pthread_barrier_wait(&turns);
+    mpiwatch_set_timeout(before);
+    pause();
+  }
+  barrier();
+}
+
 static void hang(void) {
   mpiwatch_set_timeout(1);
   mpiwatch_region_begin("solve");
@@ -91,7 +117,8 @@ static void ask(void) {
   if (rank == 1) {
     const size_t length = mpiwatch_request_report(directory, sizeof directory);
     if (length != strlen(directory) ||
-        mpiwatch_request_report(cut, 3) != length || strlen(cut) != 2)
+        mpiwatch_request_report(cut, 3) != length ||
+        strlen(cut) != (length > 0 ? 2 : 0))
       abort();
     printf("%s\n", directory), fflush(stdout);
     while (access("go", F_OK) != 0) usleep(20000);
@@ -129,6 +156,7 @@ int main(int argc, char** argv) {
   if (strcmp(argv[1], "misuse") == 0) misuse();
   if (strcmp(argv[1], "threads") == 0) threads();
   if (strcmp(argv[1], "long") == 0) long_phases();
+  if (strcmp(argv[1], "overlap") == 0) overlap();
   if (strcmp(argv[1], "hang") == 0) hang();
   if (strcmp(argv[1], "ask") == 0) ask();
   if (strcmp(argv[1], "listen") == 0) listen_for_blame();
