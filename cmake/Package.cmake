@@ -29,15 +29,21 @@ install(FILES packaging/modulefile DESTINATION share/modulefiles/mpiwatch
         RENAME "${PROJECT_VERSION}")
 install(DIRECTORY docs/ DESTINATION share/doc/mpiwatch)
 
+# The tarball carries the program's libraries in a folder that only the program
+# searches, so the application never sees them. An RPATH, unlike a RUNPATH, also
+# serves those libraries' own needs, and outranks a job's LD_LIBRARY_PATH, where
+# a compiler's module may have put an older C++ runtime.
+execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-file-name=libstdc++.so
+  OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+file(REAL_PATH "${runtime}" runtime)
+cmake_path(GET runtime PARENT_PATH runtime_folder)
+set_target_properties(mpiwatch_program PROPERTIES
+  INSTALL_RPATH "$ORIGIN/../lib/mpiwatch;${runtime_folder}" BUILD_RPATH "${runtime_folder}")
+target_link_options(mpiwatch_program PRIVATE LINKER:--disable-new-dtags)
+
 if(NOT PROJECT_IS_TOP_LEVEL)
   return()
 endif()
-
-# The tarball carries the program's libraries in a folder that only the program
-# searches, so the application never sees them. An RPATH, unlike a RUNPATH, also
-# serves those libraries' own needs, and outranks a job's LD_LIBRARY_PATH.
-set_target_properties(mpiwatch_program PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/mpiwatch")
-target_link_options(mpiwatch_program PRIVATE LINKER:--disable-new-dtags)
 
 set(CPACK_GENERATOR TGZ DEB)
 set(CPACK_PACKAGE_CONTACT "The mpiwatch project")

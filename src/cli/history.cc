@@ -143,8 +143,12 @@ void CompareLikeRuns(const std::vector<Run*>& like) {
       tally->healthy += !troubled && run->completed();
     }
   }
+  bool has_worked = false;
   for (Run* run : like) {
     const std::optional<Blame> blame = Suspicion(*run, usual);
+    has_worked |= run->completed();
+    // A program that has never yet worked is still being debugged.
+    if (!has_worked && run->report->outcome == Outcome::kCrashed) continue;
     const Tally& own = by_node[run->nodes[0]];
     const int healthy_elsewhere = all.healthy - own.healthy;
     const int troubled_elsewhere = all.troubled - own.troubled;

@@ -1,37 +1,18 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdlib>
 #include <cstring>
-#include <filesystem>
 
 #include "absl/strings/str_cat.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
-#include "probe/files.h"
+#include "node/preload.h"
 
 namespace mpiwatch {
 
 int RunPreloaded(const std::vector<std::string>& command) {
-  const std::filesystem::path program = ReadLink("/proc/self/exe");
-  std::string preload =
-      program.parent_path().parent_path() / "lib/libmpiwatch.so";
-  if (access(preload.c_str(), R_OK) != 0) {
-    return Fail(
-        absl::StrCat("cannot use ", preload, ": ", std::strerror(errno)));
-  }
-  if (preload.find_first_of(": ") != std::string::npos) {
-    return Fail("LD_PRELOAD cannot hold a path with a space or a colon: move " +
-                preload);
-  }
-  // What is preloaded already stays first: a sanitizer insists on that.
-  if (const char* others = std::getenv("LD_PRELOAD"); others && *others) {
-    preload = std::strstr(others, "libmpiwatch.so") != nullptr
-                  ? others
-                  : absl::StrCat(others, ":", preload);
-  }
-  setenv("LD_PRELOAD", preload.c_str(), 1);
-
+  if (const absl::Status status = PreloadLibrary(); !status.ok())
+    return Fail(std::string(status.message()));
   std::vector<char*> arguments;
   arguments.reserve(command.size() + 1);
   for (const std::string& word : command) {

@@ -31,9 +31,50 @@ const char* MeaningOf(int signal_number) {
       return "an instruction that this CPU lacks";
     case SIGABRT:
       return "a failed check or an uncaught exception";
+    case SIGPIPE:
+      return "that the reader of a pipe or socket went away";
+    case SIGXFSZ:
+      return "a file larger than its limit";
+    case SIGKILL:
+      return "a kill from outside";
     default:
       return "a fatal signal";
   }
+}
+
+const char* AdviceFor(int signal_number) {
+  switch (signal_number) {
+    case SIGSEGV:
+    case SIGBUS:
+    case SIGFPE:
+      return "This is most likely a bug in the program, not a fault of the "
+             "node. Send this report to its authors.";
+    case SIGILL:
+      return "The program was probably built for a newer CPU than this node's. "
+             "Rebuild it for the oldest one that it runs on.";
+    case SIGABRT:
+      return "The program stopped itself. Look for its message in the job's "
+             "output.";
+    case SIGPIPE:
+      return "Check the command that reads its output. After one such as head, "
+             "this is harmless.";
+    case SIGXFSZ:
+      return "Raise the limit with ulimit -f, or write smaller files.";
+    default:
+      return "If neither you nor the job script sent this signal, ask support "
+             "what did.";
+  }
+}
+
+// A shell exits with 128 and the signal of which its last command died.
+void ExplainShellStatus(int status, Finding& finding) {
+  const int number = status - 128;
+  if (number <= 0 || number > SIGSYS) return;
+  AddEvidence(absl::StrCat("A script exits with ", status,
+                           " when its command dies of ", SignalName(number),
+                           ", which means ", MeaningOf(number), "."),
+              finding);
+  finding.advice = AdviceFor(number);
 }
 
 // " crashed with SIGSEGV", and the advice for it.
@@ -54,6 +95,11 @@ std::string ExplainKind(const Member& member, const Launch& launch,
     AdviseDoublingMemory(launch, ending.memory_limit_bytes, finding);
     return " ran out of memory";
   }
+  if (EndedByException(*member.record)) {
+    finding.kind = Kind::kRankLeft;
+    finding.advice = kExceptionAdvice;
+    return " left after an uncaught " + member.record->uncaught;
+  }
   switch (ending.kind) {
     case EndKind::kFault:
       AddEvidence(absl::StrCat(SignalName(ending.code), " means ",
@@ -61,14 +107,7 @@ std::string ExplainKind(const Member& member, const Launch& launch,
                                ending.detail.empty() ? "" : ", here at ",
                                ending.detail, "."),
                   finding);
-      finding.advice =
-          ending.code == SIGILL
-              ? "The program was probably built for a newer CPU than this "
-                "node's. Rebuild it for the oldest one that it runs on."
-          : ending.code == SIGABRT
-              ? "The program stopped itself. " + see_output
-              : "This is most likely a bug in the program, not a fault of the "
-                "node. Send this report to its authors.";
+      finding.advice = AdviceFor(ending.code);
       return absl::StrCat(" crashed with ", SignalName(ending.code));
     case EndKind::kAbort:
       finding.advice =
@@ -84,6 +123,7 @@ std::string ExplainKind(const Member& member, const Launch& launch,
     case EndKind::kExit:
       if (!member.node->tasks) finding.kind = Kind::kRankLeft;
       finding.advice = "The program ended itself. " + see_output;
+      if (member.node->tasks) ExplainShellStatus(ending.code, finding);
       return absl::StrCat(" exited with status ", ending.code,
                           member.node->tasks ? ""
                           : member.record->phase == Phase::kFinalized
@@ -129,6 +169,12 @@ bool WasKilled(const Ending& ending) {
   return ending.kind == EndKind::kSignal ||
          ending.kind == EndKind::kEndedByUs ||
          (ending.kind == EndKind::kVanished && !ending.out_of_memory);
+}
+
+bool EndedByException(const RankRecord& rank) {
+  return !rank.uncaught.empty() && rank.ending && rank.ending->code != 0 &&
+         (rank.ending->kind == EndKind::kExit ||
+          rank.ending->kind == EndKind::kAbort);
 }
 
 std::string CountTasks(const Roster& roster) {

@@ -12,6 +12,12 @@ namespace mpiwatch {
 // By something other than its own doing or its need of memory.
 bool WasKilled(const Ending& ending);
 
+// Of Python, whether it then exited or called MPI_Abort.
+bool EndedByException(const RankRecord& rank);
+inline constexpr char kExceptionAdvice[] =
+    "The program is at fault, not the nodes. The traceback is in the job's "
+    "output.";
+
 // The first of the `failed` ranks or tasks, which are ordered by time.
 Finding ExplainDeath(const Roster& roster, const std::vector<int>& failed);
 

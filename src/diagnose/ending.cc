@@ -143,6 +143,24 @@ bool Completed(const JobView& job) {
   return any;
 }
 
+// A rank is watched only for a moment after MPI_Finalize, but may go on to
+// write its results.
+std::vector<Finding> NoteLateFailure(const JobView& job) {
+  const int status = job.launch.exit_status.value_or(0);
+  if (status == 0 || job.nodes.empty() || job.nodes[0].tasks) return {};
+  return {{.kind = Kind::kRankLeft,
+           .severity = Severity::kWarning,
+           .onset_s = job.elapsed_s,
+           .title = absl::StrCat("it ended with status ", status,
+                                 " after MPI_Finalize"),
+           .summary = absl::StrCat(
+               "The ranks got through MPI_Finalize, but the job then ended "
+               "with status ",
+               status, ". Something failed or was killed after that point."),
+           .advice = "Look for its message in the job's output. Results that "
+                     "are written last may be incomplete."}};
+}
+
 std::vector<Finding> NoteUntidyEnd(const Roster& roster) {
   std::vector<int> unfinalized;
   std::vector<int> unhappy;
@@ -155,7 +173,7 @@ std::vector<Finding> NoteUntidyEnd(const Roster& roster) {
     if (record->ending->code != 0) unhappy.push_back(rank);
   }
   const std::vector<int>& ranks = unhappy.empty() ? unfinalized : unhappy;
-  if (ranks.empty()) return {};
+  if (ranks.empty()) return NoteLateFailure(roster.job());
   Finding finding = Blame(Kind::kRankLeft, roster, ranks);
   const Ending& ending = *roster[ranks[0]].record->ending;
   finding.severity = unhappy.empty() ? Severity::kNote : Severity::kWarning;
@@ -172,6 +190,14 @@ std::vector<Finding> NoteUntidyEnd(const Roster& roster) {
                          "the others when one exits without it."
                        : "The program itself reports a failure. Look for its "
                          "message in the job's output.";
+  if (const Member& first = roster[ranks[0]]; EndedByException(*first.record)) {
+    finding.title = absl::StrCat(Ranks(ranks), " left after an uncaught ",
+                                 first.record->uncaught);
+    finding.summary = Capitalized(finding.title) + ".";
+    finding.advice = kExceptionAdvice;
+    if (const Stack* stack = FindStack(*first.node, ending.stack))
+      finding.where = Describe(*stack);
+  }
   return {finding};
 }
 

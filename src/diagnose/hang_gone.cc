@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "diagnose/advice.h"
+#include "diagnose/death.h"
 #include "diagnose/hang_rules.h"
 #include "model/host_list.h"
 #include "model/words.h"
@@ -135,9 +136,9 @@ Finding RankLeft(const Hang& hang, const std::vector<int>& ranks) {
           ? "The program is at fault, not the nodes. Look in the job's output "
             "for why this rank gave up. A rank that cannot go on should call "
             "MPI_Abort, which ends them all."
-          : "The program is at fault, not the nodes. The traceback is in the "
-            "job's output. To have an exception end the whole job, start it "
-            "as: python -m mpi4py SCRIPT";
+          : absl::StrCat(kExceptionAdvice,
+                         " To have an exception end the whole job, start it "
+                         "as: python -m mpi4py SCRIPT");
   return finding;
 }
 

@@ -74,6 +74,33 @@ MaybeFinding Compare(const JobView& job, const ProbeRule& rule,
   return finding;
 }
 
+MaybeFinding FindUnusableFiles(const JobView& job) {
+  Finding finding{.kind = Kind::kIoStall, .severity = Severity::kWarning};
+  std::vector<size_t> nodes;
+  for (size_t node = 0; node < job.nodes.size(); ++node) {
+    for (const Probe& probe : job.nodes[node].usage.probes) {
+      if (probe.error.empty()) continue;
+      nodes.push_back(node);
+      if (nodes.size() > 3) continue;
+      finding.evidence.push_back(absl::StrCat("On ", job.nodes[node].name, ", ",
+                                              probe.where, ": ", probe.error,
+                                              "."));
+    }
+  }
+  if (nodes.empty()) return {};
+  SetNodes(job, nodes, finding);
+  finding.title =
+      "the working directory cannot be used on " + NameNodes(job, nodes);
+  finding.summary =
+      absl::StrCat("A fixed test shows that ", finding.title, ".");
+  if (2 * nodes.size() <= job.nodes.size()) {
+    BlameNodes(job, finding);
+  } else {
+    finding.advice = "Work in a directory that you may write to, and has room.";
+  }
+  return finding;
+}
+
 }  // namespace
 
 std::vector<Finding> CompareProbes(const JobView& job,
@@ -86,6 +113,8 @@ std::vector<Finding> CompareProbes(const JobView& job,
       explained.insert(finding.nodes.begin(), finding.nodes.end());
     }
   }
+  if (MaybeFinding finding = FindUnusableFiles(job))
+    findings.push_back(*std::move(finding));
   for (const ProbeRule& rule : kRules) {
     if (MaybeFinding finding = Compare(job, rule, explained)) {
       findings.push_back(*std::move(finding));

@@ -155,7 +155,8 @@ struct Probe {
   double seconds = 0;
   double at_s = 0;
   std::string where;  // The slowest CPU, or a directory.
-  MPIWATCH_FIELDS(kind, seconds, at_s, where)
+  std::string error;  // Why the work could not be done.
+  MPIWATCH_FIELDS(kind, seconds, at_s, where, error)
 };
 
 struct NodeUsage {

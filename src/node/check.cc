@@ -168,15 +168,12 @@ int RunCheckProbes() {
   };
   const std::string directory = ReadLink("/proc/self/cwd");
   const absl::StatusOr<double> files_s = TimeFiles();
-  if (!files_s.ok()) {
-    Complain(absl::StrCat("cannot use a file in ", directory, ": ",
-                          files_s.status().message()));
-    return 1;
-  }
-  const bool published = publish({.kind = ProbeKind::kFiles,
-                                  .seconds = *files_s,
-                                  .where = "one small file in " + directory}) &&
-                         publish(ProbeMemory()) && publish(ProbeAllCpus());
+  const bool published =
+      publish({.kind = ProbeKind::kFiles,
+               .seconds = files_s.value_or(0),
+               .where = "one small file in " + directory,
+               .error = std::string(files_s.status().message())}) &&
+      publish(ProbeMemory()) && publish(ProbeAllCpus());
   return published ? 0 : Complain("cannot keep the check's results");
 }
 

@@ -6,7 +6,6 @@
 #include <csignal>
 #include <thread>
 
-#include "absl/strings/str_cat.h"
 #include "model/json.h"
 #include "node/reporter.h"
 #include "probe/launch.h"
@@ -69,11 +68,10 @@ Courier::News Courier::TakeNews() {
   return news;
 }
 
-// One step of a job may run several programs in turn, which all have its id.
 absl::Status Courier::CheckIn() {
-  const std::string path = directory_.path();
+  const JobDirectory first = directory_;
   for (int run = 2; run < kMostRunsOfOneId && directory_.IsFinal(); ++run)
-    directory_ = JobDirectory(absl::StrCat(path, "-", run));
+    directory_ = first.Run(run);
   return directory_.Create();
 }
 

@@ -55,7 +55,13 @@ absl::Status JobDirectory::Create() const {
   return status;
 }
 
-bool JobDirectory::HasRecords() const { return Exists(Nodes()); }
+JobDirectory JobDirectory::Run(int number) const {
+  return number == 1 ? *this : JobDirectory(absl::StrCat(path_, "-", number));
+}
+
+bool JobDirectory::Exists() const { return mpiwatch::Exists(path_); }
+
+bool JobDirectory::HasRecords() const { return mpiwatch::Exists(Nodes()); }
 
 absl::Status JobDirectory::WriteRecord(const std::string& key,
                                        std::string_view json) const {
@@ -164,8 +170,8 @@ absl::StatusOr<Report> JobDirectory::ReadReport() const {
 }
 
 bool JobDirectory::IsFinal() const {
-  return HasRecords() ? Exists(Nodes() + "/" + kFinal)
-                      : Exists(path_ + "/report.json");
+  return HasRecords() ? mpiwatch::Exists(Nodes() + "/" + kFinal)
+                      : mpiwatch::Exists(path_ + "/report.json");
 }
 
 void JobDirectory::MarkFinal() const {

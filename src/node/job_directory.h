@@ -45,7 +45,12 @@ class JobDirectory {
 
   const std::string& path() const { return path_; }
 
+  // A launch may run several programs in turn, which all have its id. The first
+  // has this directory, and the second one that ends in "-2".
+  JobDirectory Run(int number) const;
+
   absl::Status Create() const;
+  bool Exists() const;
   bool HasRecords() const;
 
   absl::Status WriteRecord(const std::string& key, std::string_view json) const;

@@ -10,12 +10,14 @@
 #include <future>
 #include <thread>
 
+#include "diagnose/diagnose.h"
 #include "model/words.h"
 #include "node/detached.h"
 #include "node/entry_points.h"
 #include "node/reporter.h"
 #include "probe/launch.h"
 #include "probe/process_end.h"
+#include "render/text.h"
 #include "slot/environment.h"
 #include "slot/identity.h"
 #include "slot/launcher_link.h"
@@ -62,13 +64,32 @@ void EndLauncher(pid_t launcher, slot::Futex& ended) {
   }
 }
 
-// All that touches files, and so may hang.
-void Monitor(const JobDirectory& directory, slot::LauncherLink& link,
-             slot::Futex& ended) {
+std::optional<int> ExitStatus(const slot::LauncherLink& link) {
+  return link.exited != 0 ? std::optional(link.exit_status) : std::nullopt;
+}
+
+// The report is final at MPI_Finalize, and the job may yet fail.
+void AmendReport(const JobDirectory& directory, std::optional<int> status) {
+  if (status.value_or(0) == 0 || directory.HasRecords()) return;
+  absl::StatusOr<Report> earlier = directory.ReadReport();
+  if (!earlier.ok() || earlier->outcome != Outcome::kCompleted ||
+      earlier->job.launch.exit_status.value_or(0) != 0)
+    return;
+  earlier->job.launch.exit_status = status;
+  const Report report = Diagnose(std::move(earlier->job));
+  if (report.findings.size() > earlier->findings.size()) {
+    const bool saved = directory.WriteReport(report).ok();
+    Print(RenderHead(report, saved ? directory.path() : ""));
+  }
+}
+
+// Follows one run until the launcher has ended or a later run has begun.
+void Follow(const JobDirectory& directory, const JobDirectory& next,
+            const Launch& launch, slot::LauncherLink& link,
+            slot::Futex& ended) {
   const Settings settings = ReadSettings();
   Reporter reporter(directory, settings,
                     Election("launcher", kMonitorPriority, 0), Print);
-  const Launch launch = ReadLaunch(link.launcher);
   reporter.records().SetLaunch(launch);
   bool launch_written = false;
   bool may_be_aborted = settings.on_hang != OnHang::kReport;
@@ -79,6 +100,7 @@ void Monitor(const JobDirectory& directory, slot::LauncherLink& link,
       directory.WriteLaunch(launch);
     if (Now() - stepped_at >= reporter.pace().Lease()) {
       reporter.Step();
+      if (directory.IsFinal() && next.Exists()) break;
       stepped_at = Now();
       // A final report does not change, so it is read once.
       const bool last_look = may_be_aborted && directory.IsFinal();
@@ -89,8 +111,22 @@ void Monitor(const JobDirectory& directory, slot::LauncherLink& link,
     }
     slot::Sleep(ended, 0, static_cast<int64_t>(pause_s * slot::kSecondNs));
   }
-  reporter.FinishForLauncher(link.exited != 0 ? std::optional(link.exit_status)
-                                              : std::nullopt);
+  reporter.FinishForLauncher(next.Exists() ? std::nullopt : ExitStatus(link));
+}
+
+// All that touches files, and so may hang.
+void Monitor(const JobDirectory& first, slot::LauncherLink& link,
+             slot::Futex& ended) {
+  const bool follows = link.duty == slot::MonitorDuty::kWholeLaunch;
+  const Launch launch = follows ? ReadLaunch(link.launcher) : Launch();
+  int run = 0;
+  do {
+    ++run;
+    if (follows)
+      Follow(first.Run(run), first.Run(run + 1), launch, link, ended);
+  } while (first.Run(run + 1).Exists());
+  while (ended == 0) slot::Sleep(ended, 0, kLookNs);
+  AmendReport(first.Run(run), ExitStatus(link));
 }
 
 }  // namespace

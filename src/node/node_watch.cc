@@ -51,6 +51,7 @@ void NodeWatch::Adopt(std::shared_ptr<slot::Rank> slot) {
     if (replaced) Dismiss(rank->slot());
     return replaced;
   });
+  if (slot->task) usage_.DescribeTask(slot->pid);
   ranks_.push_back(std::make_unique<WatchedRank>(std::move(slot), namer_,
                                                  busy_children_, usage_));
   ends_.Add(ranks_.back()->process_end());
@@ -173,9 +174,9 @@ void NodeWatch::InspectAll() {
 }
 
 bool NodeWatch::Settled() const {
-  return namer_.IsIdle() && std::ranges::none_of(ranks_, [](const auto& rank) {
-           return rank->taking_snapshot();
-         });
+  return namer_.IsIdle() && !usage_.Describing() &&
+         std::ranges::none_of(
+             ranks_, [](const auto& rank) { return rank->taking_snapshot(); });
 }
 
 bool NodeWatch::NearTimeout(double timeout_s) const {

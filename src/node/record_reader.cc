@@ -49,6 +49,11 @@ void ReadChanged(const JobDirectory& directory,
 }  // namespace
 
 bool RecordReader::Add(NodeRecord record) {
+  // Where a task runs an MPI program, the report is that program's.
+  if (record.tasks && has_mpi_) return false;
+  if (!record.tasks && !record.ranks.empty() && !std::exchange(has_mpi_, true))
+    std::erase_if(entries_,
+                  [](const auto& entry) { return entry.second.tasks; });
   const auto [entry, fresh] = entries_.try_emplace(record.key);
   if (!fresh && record.sequence <= entry->second.sequence) return false;
   entry->second = std::move(record);
@@ -169,12 +174,6 @@ bool RecordReader::AnyOverdue() const {
 
 JobView RecordReader::ViewOf(std::vector<NodeRecord> records,
                              Occasion occasion) const {
-  // Where a task runs an MPI program, the report is that program's.
-  if (std::ranges::any_of(records, [](const NodeRecord& node) {
-        return !node.tasks && !node.ranks.empty();
-      })) {
-    std::erase_if(records, [](const NodeRecord& node) { return node.tasks; });
-  }
   JobView job = Merge(std::move(records));
   job.occasion = occasion;
   job.launch = launch_;

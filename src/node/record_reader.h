@@ -59,6 +59,7 @@ class RecordReader {
   std::vector<Stall> stalls_;
   Launch launch_;
   bool has_launch_ = false;
+  bool has_mpi_ = false;
 };
 
 }  // namespace mpiwatch

@@ -204,7 +204,10 @@ void Reporter::PublishRoutine(const Report& report) {
        report.outcome != Outcome::kCompleted && !HasMonitor())) {
     Announce(VerdictKey(report), RenderHead(report, directory));
   }
-  if (report.outcome != Outcome::kRunning) return;
+  // A launch in which no rank is seen may simply use no MPI.
+  if (report.outcome != Outcome::kRunning ||
+      (settings_.quiet && report.job.nodes.empty()))
+    return;
   for (const Finding& finding : report.findings) {
     if (finding.severity != Severity::kNote)
       Announce(FindingKey(finding), RenderWarning(finding, directory));

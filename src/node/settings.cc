@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <optional>
 
 #include "absl/strings/ascii.h"
@@ -23,13 +24,27 @@ constexpr double kShortestTimeout = 0.5;
 constexpr double kLongestTimeout = 365 * 24 * 3600;
 constexpr double kLongestRaisedTimeout = 15 * 60;
 
+// The longest match counts. Without "mins", that would become "ms".
+constexpr auto kUnits =
+    std::to_array<std::pair<const char*, const char*>>({{" ", ""},
+                                                        {"sec", "s"},
+                                                        {"secs", "s"},
+                                                        {"second", "s"},
+                                                        {"seconds", "s"},
+                                                        {"min", "m"},
+                                                        {"mins", "m"},
+                                                        {"minute", "m"},
+                                                        {"minutes", "m"},
+                                                        {"hr", "h"},
+                                                        {"hrs", "h"},
+                                                        {"hour", "h"},
+                                                        {"hours", "h"}});
+
 std::optional<double> ParseSeconds(const std::string& text) {
   double seconds = 0;
   absl::Duration duration;
   if (!absl::SimpleAtod(text, &seconds)) {
-    if (!absl::ParseDuration(
-            absl::StrReplaceAll(text, {{" ", ""}, {"min", "m"}, {"sec", "s"}}),
-            &duration))
+    if (!absl::ParseDuration(absl::StrReplaceAll(text, kUnits), &duration))
       return std::nullopt;
     seconds = absl::ToDoubleSeconds(duration);
   }

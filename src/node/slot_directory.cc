@@ -59,6 +59,7 @@ std::vector<std::shared_ptr<slot::Rank>> SlotDirectory::TakeNewSlots() {
 void SlotDirectory::Remove() {
   unlinkat(descriptor_, slot::kExportedRecordFile, 0);
   unlinkat(descriptor_, slot::kGatheredRecordsFile, 0);
+  unlinkat(descriptor_, slot::kTaskClaimFile, 0);
   rmdir(path_.c_str());
 }
 

@@ -248,9 +248,12 @@ std::shared_ptr<const NamedFrames> NameEndingStack(
     const slot::Rank& rank, const std::shared_ptr<const CodeMap>& code,
     Namer& namer) {
   const slot::Ending& ending = rank.ending;
-  if (ending.stack.registers.pc == 0) return nullptr;
   const bool by_signal = ending.kind == slot::EndKind::kSignal ||
                          ending.kind == slot::EndKind::kFault;
+  if (!by_signal && ending.code != 0 && rank.uncaught[0] != '\0')
+    return namer.Name(RawStack{
+        .code = code, .python = ParsePythonFrames(slot::View(rank.uncaught))});
+  if (ending.stack.registers.pc == 0) return nullptr;
   const slot::Thread* recorded = FindRecordedThread(rank, ending.tid);
   const bool in_call = recorded != nullptr && recorded->frame != 0;
   return namer.Name({ToImage(ending.stack, ending.stack_bytes, !by_signal),

@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <filesystem>
 #include <fstream>
+#include <optional>
 #include <system_error>
 
 #include "absl/strings/str_cat.h"
@@ -40,18 +41,28 @@ std::string ExplainMissingFile(const std::filesystem::path& file) {
                       " does not exist on this node; it may not be mounted");
 }
 
-std::string ExplainMissingInterpreter(const std::string& file) {
+// The words after "#!", if the file begins so.
+std::optional<std::vector<std::string>> ReadInterpreter(
+    const std::string& file) {
   char first[256] = {};
   std::ifstream(file).getline(first, sizeof first);
-  if (!std::string_view(first).starts_with("#!"))
-    return "the loader that it was built for is not on this node";
-  const std::vector<std::string> words =
-      absl::StrSplit(first + 2, absl::ByAnyChar(" \t"), absl::SkipEmpty());
-  if (words.empty()) return "its #! line names no interpreter";
-  if (words[0].ends_with('\r'))
+  if (!std::string_view(first).starts_with("#!")) return std::nullopt;
+  return std::vector<std::string>(
+      absl::StrSplit(first + 2, absl::ByAnyChar(" \t"), absl::SkipEmpty()));
+}
+
+std::string ExplainMissingInterpreter(const std::string& name) {
+  if (name.ends_with('\r'))
     return "it has Windows line endings; run dos2unix on it";
-  return absl::StrCat("its interpreter ", ShellQuote(words[0]),
+  return absl::StrCat("its interpreter ", ShellQuote(name),
                       " is not on this node");
+}
+
+std::string ExplainUnrunnable(const std::string& file) {
+  const auto words = ReadInterpreter(file);
+  if (!words) return "the loader that it was built for is not on this node";
+  if (words->empty()) return "its #! line names no interpreter";
+  return ExplainMissingInterpreter(words->front());
 }
 
 std::string Reason(const std::string& command, int error) {
@@ -67,8 +78,7 @@ std::string Reason(const std::string& command, int error) {
                : "it is not on PATH on this node";
   }
   if (error == ENOENT)
-    return Exists(file) ? ExplainMissingInterpreter(file)
-                        : ExplainMissingFile(file);
+    return Exists(file) ? ExplainUnrunnable(file) : ExplainMissingFile(file);
   std::error_code ignored;
   if (error == EACCES && std::filesystem::is_directory(file, ignored))
     return "it is a directory";
@@ -83,6 +93,17 @@ std::string Reason(const std::string& command, int error) {
 std::string ExplainStartFailure(const std::string& command, int error) {
   return absl::StrCat("cannot start ", ShellQuote(command), ": ",
                       Reason(command, error));
+}
+
+std::string ExplainEnvFailure(const std::string& command) {
+  const auto words = ReadInterpreter(
+      command.find('/') == std::string::npos ? FindOnPath(command) : command);
+  if (!words || words->size() != 2 || !words->front().ends_with("/env") ||
+      words->back().find_first_of("/=") != std::string::npos ||
+      words->back().starts_with('-') || !FindOnPath(words->back()).empty())
+    return "";
+  return absl::StrCat("cannot start ", ShellQuote(command), ": ",
+                      ExplainMissingInterpreter(words->back()));
 }
 
 }  // namespace mpiwatch

@@ -9,6 +9,10 @@ namespace mpiwatch {
 // command, a directory on the way to it, or its interpreter.
 std::string ExplainStartFailure(const std::string& command, int error);
 
+// The same for a script that starts through `env`, which then finds no
+// interpreter. Empty if that is not the case.
+std::string ExplainEnvFailure(const std::string& command);
+
 }  // namespace mpiwatch
 
 #endif  // MPIWATCH_NODE_START_FAILURE_H_

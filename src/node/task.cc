@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
@@ -15,11 +16,13 @@
 #include "model/words.h"
 #include "node/entry_points.h"
 #include "node/job_directory.h"
+#include "node/preload.h"
 #include "node/start_failure.h"
 #include "probe/files.h"
 #include "probe/process.h"
 #include "slot/attachment.h"
 #include "slot/environment.h"
+#include "slot/launcher_link.h"
 #include "slot/text.h"
 
 namespace mpiwatch {
@@ -27,10 +30,17 @@ namespace {
 
 constexpr int kNotFoundStatus = 127;
 constexpr int kNotRunnableStatus = 126;
-constexpr int kPassedOn[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
-                             SIGUSR2, SIGALRM, SIGXCPU, SIGPWR,  SIGWINCH};
+constexpr int kPassedOn[] = {SIGHUP,    SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
+                             SIGUSR2,   SIGALRM, SIGXCPU, SIGPWR,  SIGWINCH,
+                             SIGVTALRM, SIGPROF, SIGIO,   SIGABRT};
+// For a signal to a whole job to reach us, after it has ended the command.
+constexpr timespec kEchoPatience = {0, 50 * slot::kMillisecondNs};
+
+constexpr const char* kInterpreters[] = {"sh", "bash", "perl", "Rscript",
+                                         "julia"};
 
 slot::Attachment attachment;
+bool was_asked_to_end;
 
 // The helper may not be allowed to look into the task's processes. We are their
 // ancestor, and are.
@@ -60,22 +70,32 @@ void ServeHelper(slot::Rank& rank) {
 }
 
 // If the command turns out to use MPI, its ranks join this job.
-void PrepareEnvironment(const std::filesystem::path& program,
-                        const slot::Job& job) {
-  slot::ExportJob(job);
-  setenv(slot::kTaskVariable, "1", 1);
-  const std::string library =
-      program.parent_path().parent_path() / "lib/libmpiwatch.so";
-  const char* preload = getenv("LD_PRELOAD");
-  const std::string present = preload != nullptr ? preload : "";
-  if (access(library.c_str(), R_OK) == 0 &&
-      library.find_first_of(": ") == std::string::npos &&
-      present.find("libmpiwatch") == std::string::npos) {
-    setenv("LD_PRELOAD",
-           (present.empty() ? library : absl::StrCat(library, ":", present))
-               .c_str(),
-           1);
-  }
+void PrepareEnvironment(const slot::Rank& task) {
+  slot::ExportJob(task.job);
+  const std::string claim = task.size > 1
+                                ? "one of several"
+                                : absl::StrCat(attachment.node_directory(), "/",
+                                               slot::kTaskClaimFile);
+  setenv(slot::kTaskVariable, claim.c_str(), 1);
+  PreloadLibrary().IgnoreError();  // It is then watched as a plain task.
+}
+
+// "python3 train.py" is a run of train.py.
+std::string NameTask(const std::vector<std::string>& command) {
+  const std::string program = std::filesystem::path(command[0]).filename();
+  const bool interprets = program.starts_with("python") ||
+                          std::ranges::count(kInterpreters, program) > 0;
+  return interprets && command.size() > 1 && !command[1].starts_with('-')
+             ? std::filesystem::path(command[1]).filename().string()
+             : program;
+}
+
+// The other end of a pipe must notice when the command closes it.
+void LetGoOfStreams() {
+  const int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+  dup2(null, STDIN_FILENO);
+  dup2(null, STDOUT_FILENO);
+  if (null > STDOUT_FILENO) close(null);
 }
 
 // Returns the child's pid, or minus an errno. Unlike posix_spawnp, execvp runs
@@ -143,12 +163,62 @@ int Supervise(pid_t child, const sigset_t& signals, int report_signal) {
     }
     const bool from_process = info.si_code <= 0;
     if (AsksToEnd(number) && !IsIgnored(number)) {
+      was_asked_to_end = true;
       NoteEnding(slot::EndKind::kSignal, number,
                  from_process ? info.si_pid : 0);
     }
-    // A terminal signals its whole process group, the child too.
-    if (from_process || number == SIGALRM) kill(child, number);
+    // A terminal signals its whole process group, the child too. Only its
+    // hang-up goes to the session's leader alone.
+    if (from_process || number == SIGALRM ||
+        (number == SIGHUP && getsid(0) == getpid()))
+      kill(child, number);
   }
+}
+
+// The launcher and the scheduler signal us too.
+void NoteDeath(int number) {
+  if (!AsksToEnd(number)) return NoteEnding(slot::EndKind::kFault, number);
+  if (attachment.rank() == nullptr ||
+      attachment.rank()->ending.kind != slot::EndKind::kNone)
+    return;
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, number);
+  siginfo_t info = {};
+  const bool ours_too = was_asked_to_end || number == SIGXCPU ||
+                        sigtimedwait(&only, &info, &kEchoPatience) == number;
+  NoteEnding(slot::EndKind::kSignal, number,
+             ours_too ? info.si_pid : slot::kUnknownSender);
+}
+
+void NoteStartFailure(const std::string& reason, int exit_status) {
+  slot::WriteAll(STDERR_FILENO,
+                 absl::StrCat("mpiwatch: ", Printable(reason), "\n"));
+  NoteEnding(slot::EndKind::kNotStarted, exit_status, 0, reason);
+}
+
+// Returns the command's status.
+int RunCommand(const std::vector<std::string>& command, const sigset_t& signals,
+               const sigset_t& original, int report_signal) {
+  const pid_t child = StartCommand(command, original);
+  if (child < 0) {
+    const int code = -child == ENOENT ? kNotFoundStatus : kNotRunnableStatus;
+    NoteStartFailure(ExplainStartFailure(command[0], -child), code);
+    return W_EXITCODE(code, 0);
+  }
+  LetGoOfStreams();
+  const int status = Supervise(child, signals, report_signal);
+  if (WIFSIGNALED(status)) {
+    NoteDeath(WTERMSIG(status));
+  } else if (const std::string reason = WEXITSTATUS(status) == kNotFoundStatus
+                                            ? ExplainEnvFailure(command[0])
+                                            : "";
+             !reason.empty()) {
+    NoteStartFailure(reason, kNotFoundStatus);
+  } else {
+    NoteEnding(slot::EndKind::kExit, WEXITSTATUS(status));
+  }
+  return status;
 }
 
 [[noreturn]] void DieOf(int number) {
@@ -173,42 +243,38 @@ int RunTask(const std::vector<std::string>& command,
   sigset_t original;
   sigemptyset(&signals);
   for (const int number : kPassedOn) sigaddset(&signals, number);
+  for (int number = SIGRTMIN; number <= SIGRTMAX; ++number)
+    sigaddset(&signals, number);
   if (report_signal != 0) sigaddset(&signals, report_signal);
   sigaddset(&signals, SIGCHLD);
   signal(SIGCHLD, SIG_DFL);
   sigprocmask(SIG_BLOCK, &signals, &original);
+  // A line of ours to a closed pipe must not end us, and the command with us.
+  sigset_t closed_pipe;
+  sigemptyset(&closed_pipe);
+  sigaddset(&closed_pipe, SIGPIPE);
+  sigprocmask(SIG_BLOCK, &closed_pipe, nullptr);
 
-  static const std::string name = std::filesystem::path(command[0]).filename();
+  static const std::string name = NameTask(command);
   const std::string program = ReadLink("/proc/self/exe");
   const bool disabled =
       slot::ParseSwitch(slot::ReadSetting("MPIWATCH_DISABLE")) ==
       slot::Switch::kOn;
   if (!disabled &&
       attachment.Attach(slot::ReadPlace(), program.c_str(), name.c_str())) {
-    PrepareEnvironment(program, attachment.rank()->job);
+    PrepareEnvironment(*attachment.rank());
     std::thread(ServeHelper, std::ref(*attachment.rank())).detach();
   }
 
-  const pid_t child = StartCommand(command, original);
-  int status = 0;
-  if (child < 0) {
-    const std::string reason = ExplainStartFailure(command[0], -child);
-    slot::WriteAll(STDERR_FILENO,
-                   absl::StrCat("mpiwatch: ", Printable(reason), "\n"));
-    status =
-        W_EXITCODE(-child == ENOENT ? kNotFoundStatus : kNotRunnableStatus, 0);
-    NoteEnding(slot::EndKind::kNotStarted, WEXITSTATUS(status), 0, reason);
-  } else {
-    status = Supervise(child, signals, report_signal);
-  }
-  if (WIFSIGNALED(status)) {
-    NoteEnding(AsksToEnd(WTERMSIG(status)) ? slot::EndKind::kSignal
-                                           : slot::EndKind::kFault,
-               WTERMSIG(status));
-  } else {
-    NoteEnding(slot::EndKind::kExit, WEXITSTATUS(status));
-  }
+  const int status = RunCommand(command, signals, original, report_signal);
   const slot::Rank* rank = attachment.rank();
+  // MPI ranks have taken the task's place, and cannot know what came after.
+  if (rank != nullptr && rank->mailbox.dismissed && rank->rank == 0 &&
+      status != 0) {
+    slot::AwaitMonitor(
+        slot::StartMonitor(program.c_str(), slot::MonitorDuty::kStatusOnly),
+        WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+  }
   if (rank != nullptr) attachment.HoldExit();
   if (judge != nullptr && status == 0 && rank != nullptr && rank->rank == 0) {
     _exit(judge(

@@ -51,13 +51,14 @@ Inventory::Inventory(const std::string& root)
   });
 }
 
-void Inventory::Describe(pid_t pid) {
+void Inventory::Describe(pid_t pid, Libraries libraries) {
   if (process_.running() || libraries_.running() ||
       described_.size() >= kMostDescribed || !described_.insert(pid).second) {
     return;
   }
   process_.Start([pid, root = root_] { return ReadProcessFacts(pid, root); });
-  libraries_.Start([pid] { return ReadLibraryFacts(pid); });
+  if (libraries == Libraries::kToo)
+    libraries_.Start([pid] { return ReadLibraryFacts(pid); });
 }
 
 bool Inventory::LocateMemory(double elapsed_s, int rank, pid_t pid,

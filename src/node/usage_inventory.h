@@ -22,11 +22,14 @@ class Inventory {
   explicit Inventory(const std::string& root);
 
   // Starts reading what a process has loaded and inherited, if it is new.
-  void Describe(pid_t pid);
+  enum class Libraries { kToo, kNot };
+  void Describe(pid_t pid, Libraries libraries);
   // Starts finding one rank's memory, if that is due and can be remote.
   bool LocateMemory(double elapsed_s, int rank, pid_t pid, const CpuList& cpus);
   // Takes in what has been read meanwhile.
   void Collect();
+  // Libraries do not count: their files may hang.
+  bool reading() const { return machine_.running() || process_.running(); }
 
   const Topology& topology() const { return topology_; }
   const Facts& facts() const { return facts_; }

@@ -66,21 +66,23 @@ struct UsageSampler::State {
   double next_survey_s = 0;
   size_t samples = 0;
   size_t placements = 0;
+  bool has_task = false;
 };
 
 void UsageSampler::State::Survey(std::span<const RankReading> readings) {
   const bool first = next_survey_s == 0;
   next_survey_s = elapsed_s + std::clamp(elapsed_s, 0.1, kLongestSurveySeconds);
+  inventory.Collect();
   if (first) {
     machine.Follow(readings[0].pid);
-    inventory.Describe(readings[0].pid);
+    inventory.Describe(readings[0].pid, Inventory::Libraries::kToo);
     check.emplace(readings[0].pid);
   }
   // A task is a tree of processes, whose root is only our wrapper.
   const auto busiest =
       std::ranges::max_element(readings[0].threads, {}, &ThreadTimes::cpu_s);
   if (busiest != readings[0].threads.end() && busiest->pid > 0)
-    inventory.Describe(busiest->pid);
+    inventory.Describe(busiest->pid, Inventory::Libraries::kToo);
   std::vector<pid_t> pids;
   for (const RankReading& reading : readings) pids.push_back(reading.pid);
   network.Survey(pids);
@@ -142,6 +144,16 @@ UsageSampler::UsageSampler(const std::string& root)
     : state_(std::make_unique<State>(root)) {}
 
 UsageSampler::~UsageSampler() = default;
+
+void UsageSampler::DescribeTask(pid_t wrapper) {
+  if (!std::exchange(state_->has_task, true))
+    state_->inventory.Describe(wrapper, Inventory::Libraries::kNot);
+}
+
+bool UsageSampler::Describing() const {
+  state_->inventory.Collect();
+  return state_->has_task && state_->inventory.reading();
+}
 
 void UsageSampler::Sample(double elapsed_s, bool suspended,
                           std::span<const RankReading> ranks) {

@@ -42,6 +42,10 @@ class UsageSampler {
   explicit UsageSampler(const std::string& root = "");
   ~UsageSampler();
 
+  // Reads the limits that a task inherits, as it may end before any sample.
+  void DescribeTask(pid_t wrapper);
+  bool Describing() const;
+
   // Accounts for the time since the previous sample, unless the job was
   // `suspended` in it. The first sample only sets the counters' origin.
   void Sample(double elapsed_s, bool suspended,

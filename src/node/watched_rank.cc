@@ -76,11 +76,12 @@ WatchedRank::WatchedRank(std::shared_ptr<slot::Rank> slot, Namer& namer,
 bool WatchedRank::Observe(double seconds, bool may_be_gone) {
   holds_seen_ = slot_->mailbox.holds_begun.load();
   since_inspection_s_ += seconds;
+  if (AwaitsScript()) return false;
   // From the first sign of its end, a rank stays as it was: what happens to a
   // job that is being killed says nothing about why.
   const bool moved_on = !ending_ && ObserveProgress(seconds);
   const bool ends = ObserveEnding();
-  return ObserveExit(may_be_gone) || ends || moved_on;
+  return ObserveExit(may_be_gone || script_) || ends || moved_on;
 }
 
 bool WatchedRank::ObserveProgress(double seconds) {

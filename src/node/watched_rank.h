@@ -99,6 +99,8 @@ class WatchedRank {
 
  private:
   bool ObserveProgress(double seconds);
+  // It failed before MPI_Init, and its script may yet run the real program.
+  bool AwaitsScript();
   bool ObserveEnding();
   void BeginEnding(Ending ending);
   bool ObserveExit(bool may_be_gone);
@@ -144,6 +146,8 @@ class WatchedRank {
   std::shared_ptr<const NamedFrames> ending_stack_;
   int64_t ending_seen_ns_ = 0;
   std::optional<Ending> survived_signal_;
+  std::optional<ProcessEnd> script_;
+  double script_patience_ = 0;
   bool gone_ = false;
   uint32_t holds_seen_ = 0;
 };

@@ -22,6 +22,9 @@ constexpr double kSignalMemorySeconds = 600;
 // Ranks that exit within this time of each other end together.
 constexpr double kFollowingSeconds = 0.2;
 
+// A script that outlives a failed tool by this long has not failed with it.
+constexpr double kScriptSeconds = 1;
+
 constexpr const char* kLaunchers[] = {"mpirun", "mpiexec", "orte",
                                       "prte",   "hydra_",  "slurmstepd"};
 
@@ -42,9 +45,24 @@ EndKind ToKind(slot::EndKind kind) {
   }
 }
 
+// A rank's script may run a tool that is linked with MPI before the real
+// program. If the launcher is the parent, though, nothing can follow.
+pid_t ScriptThatMayGoOn(const slot::Rank& rank) {
+  if (rank.task || rank.phase != slot::Phase::kBeforeInit ||
+      rank.ending.kind.Acquire() != slot::EndKind::kExit)
+    return 0;
+  const pid_t parent = ReadProcessStat(rank.pid).value_or(ProcessStat{}).parent;
+  const std::string name = ReadProcessStat(parent).value_or(ProcessStat{}).name;
+  const auto is_parent = [&](const char* launcher) {
+    return name.starts_with(launcher);
+  };
+  return std::ranges::any_of(kLaunchers, is_parent) ? 0 : std::max(parent, 1);
+}
+
 // Empty for the launcher and the scheduler, which are the rank's ancestors, and
 // for the kernel.
 std::string DescribeSender(pid_t sender, pid_t rank) {
+  if (sender == slot::kUnknownSender) return "another process";
   if (sender <= 0) return "";
   const std::vector<pid_t> ancestors = ReadAncestors(rank);
   if (ancestors.empty() ||
@@ -58,19 +76,22 @@ std::string DescribeSender(pid_t sender, pid_t rank) {
 
 }  // namespace
 
-// A rank's script may run a tool that is linked with MPI before the real
-// program. If the launcher is the parent, though, nothing can follow.
 bool WatchedRank::Withdrawn() const {
   if (slot_->abandoned) return true;
-  if (slot_->task || slot_->phase != slot::Phase::kBeforeInit ||
-      slot_->ending.kind != slot::EndKind::kExit || slot_->ending.code != 0)
-    return false;
-  const pid_t parent =
-      ReadProcessStat(slot_->pid).value_or(ProcessStat{}).parent;
-  const std::string name = ReadProcessStat(parent).value_or(ProcessStat{}).name;
-  return std::ranges::none_of(kLaunchers, [&](const char* launcher) {
-    return name.starts_with(launcher);
-  });
+  if (script_)
+    return !ending_ && Now() > script_patience_ && !script_->HasEnded();
+  return ScriptThatMayGoOn(*slot_) != 0 && slot_->ending.code == 0;
+}
+
+bool WatchedRank::AwaitsScript() {
+  if (ending_) return false;
+  if (const pid_t script = script_ ? 0 : ScriptThatMayGoOn(*slot_);
+      script != 0 && slot_->ending.code != 0) {
+    script_.emplace(script);
+    script_patience_ = Now() + kScriptSeconds;
+    ReadCode();
+  }
+  return script_ && !script_->HasEnded();
 }
 
 bool WatchedRank::MayBeFirstToLeave() const {
@@ -80,8 +101,10 @@ bool WatchedRank::MayBeFirstToLeave() const {
 }
 
 void WatchedRank::BeginEnding(Ending ending) {
-  if (survived_signal_ && ending.kind != EndKind::kFault &&
-      phase_ != Phase::kFinalized &&
+  const bool finished =
+      phase_ == Phase::kFinalized ||
+      (slot_->task && ending.kind == EndKind::kExit && ending.code == 0);
+  if (survived_signal_ && ending.kind != EndKind::kFault && !finished &&
       ending.unix_time - survived_signal_->unix_time < kSignalMemorySeconds) {
     ending = *survived_signal_;
   }
@@ -149,7 +172,11 @@ bool WatchedRank::ObserveEnding() {
 }
 
 void WatchedRank::NoteMemoryKill() {
-  if (!ending_ || ending_->kind != EndKind::kVanished) return;
+  if (!ending_) return;
+  const bool killed_in_script = slot_->task &&
+                                ending_->kind == EndKind::kExit &&
+                                ending_->code == 128 + SIGKILL;
+  if (ending_->kind != EndKind::kVanished && !killed_in_script) return;
   const MemoryKills kills = usage_.ReadMemoryKills();
   ending_->out_of_memory = kills.count > 0;
   if (ending_->out_of_memory) ending_->memory_limit_bytes = kills.limit_bytes;

@@ -1,11 +1,10 @@
 #include "rank/launcher.h"
 
-#include <sys/mman.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <csignal>
 #include <cstdlib>
 #include <cstring>
 
@@ -13,13 +12,12 @@
 #include "slot/environment.h"
 #include "slot/identity.h"
 #include "slot/launcher_link.h"
-#include "slot/spawn.h"
 #include "slot/text.h"
 
 namespace mpiwatch::rank {
 namespace {
 
-enum class Launcher { kNone, kOpenMpi4, kOpenMpi5, kHydra, kSrun };
+enum class Launcher { kNone, kDaemon, kOpenMpi4, kOpenMpi5, kHydra, kSrun };
 
 constexpr size_t kLongestValue = 8192;
 
@@ -45,11 +43,9 @@ bool HasArgument(std::initializer_list<const char*> names) {
 }
 
 // `mpirun` is a link, a script or a stub in front of one of these.
-Launcher IdentifyLauncher() {
-  char path[PATH_MAX];
-  path[std::max<ssize_t>(readlink("/proc/self/exe", path, sizeof path - 1),
-                         0)] = '\0';
+Launcher IdentifyLauncher(const char* path) {
   const char* name = BaseName(path);
+  if (strcmp(name, "orted") == 0) return Launcher::kDaemon;
   if (strcmp(name, "orterun") == 0) return Launcher::kOpenMpi4;
   if (strcmp(name, "mpiexec.hydra") == 0) return Launcher::kHydra;
   if (strcmp(name, "prterun") == 0 ||
@@ -104,6 +100,33 @@ void ForwardSettings() {
   }
 }
 
+bool FileSets(const char* folder, const char* file, const char* parameter) {
+  static char text[64 << 10];
+  char path[PATH_MAX];
+  if (folder == nullptr) return false;
+  slot::Format(path, sizeof path, "%s/%s", folder, file);
+  slot::ReadStart(path, text, sizeof text);
+  for (const char* line = text; *line != '\0'; line += strcspn(line, "\n")) {
+    line += strspn(line, " \t\n");
+    if (strcspn(line, " \t=") == strlen(parameter) &&
+        strncmp(line, parameter, strlen(parameter)) == 0)
+      return true;
+  }
+  return false;
+}
+
+// A variable of ours would override the user's or the site's parameter file.
+bool IsConfigured(const char* launcher_path, const char* parameter) {
+  constexpr char kSiteFile[] = "../etc/openmpi-mca-params.conf";
+  char bin[PATH_MAX];
+  slot::Format(bin, sizeof bin, "%.*s",
+               static_cast<int>(BaseName(launcher_path) - launcher_path),
+               launcher_path);
+  return FileSets(getenv("HOME"), ".openmpi/mca-params.conf", parameter) ||
+         FileSets(bin, kSiteFile, parameter) ||
+         FileSets("/etc/openmpi", "openmpi-mca-params.conf", parameter);
+}
+
 // Version 4 refuses its list of variables together with any -x. A prefix for
 // the ranks' command would change how it is looked up, and override the user's
 // own -x LD_PRELOAD. So the remote daemons get the library, and hand it down.
@@ -119,46 +142,43 @@ void ForwardPreloadToDaemons(const char* library) {
   }
 }
 
-void ForwardPreloadByList() {
+void ForwardByList(const char* name) {
   constexpr char kList[] = "OMPI_MCA_mca_base_env_list";
   const char* present = getenv(kList);
   const char* delimiter = getenv("OMPI_MCA_mca_base_env_list_delimiter");
   char list[kLongestValue];
   if (present == nullptr) {
-    setenv(kList, "LD_PRELOAD", 1);
-  } else if (strstr(present, "LD_PRELOAD") == nullptr &&
-             slot::Format(list, sizeof list, "%s%sLD_PRELOAD", present,
-                          delimiter != nullptr ? delimiter : ";")) {
+    setenv(kList, name, 1);
+  } else if (strstr(present, name) == nullptr &&
+             slot::Format(list, sizeof list, "%s%s%s", present,
+                          delimiter != nullptr ? delimiter : ";", name)) {
     setenv(kList, list, 1);
   }
 }
 
-// If it cannot start, the ranks say why, and report without it.
-void StartMonitor(const char* program) {
-  const int file = memfd_create("mpiwatch", MFD_CLOEXEC);
-  if (file < 0) return;
-  void* memory = ftruncate(file, sizeof(slot::LauncherLink)) == 0
-                     ? mmap(nullptr, sizeof(slot::LauncherLink),
-                            PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
-                     : MAP_FAILED;
-  if (memory != MAP_FAILED) {
-    auto* link = static_cast<slot::LauncherLink*>(memory);
-    link->launcher = getpid();
-    if (slot::SpawnDetached({program, "monitor"}, file, slot::Stderr::kKeep) ==
-        0)
-      link_to_monitor = link;
-  }
-  close(file);
+// A task that is the whole job gives its id to the first launch inside it.
+bool ClaimTasksJob() {
+  const char* claim = getenv(slot::kTaskVariable);
+  const int file =
+      claim != nullptr && claim[0] == '/'
+          ? open(claim, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)
+          : -1;
+  if (file >= 0) close(file);
+  return file >= 0;
 }
 
 }  // namespace
 
 bool JoinLauncher() {
-  const Launcher launcher = IdentifyLauncher();
+  char path[PATH_MAX];
+  path[std::max<ssize_t>(readlink("/proc/self/exe", path, sizeof path - 1),
+                         0)] = '\0';
+  const Launcher launcher = IdentifyLauncher(path);
   if (launcher == Launcher::kNone) return false;
+  slot::AllowPreloadBeforeSanitizer();
+  if (launcher == Launcher::kDaemon) return true;
   const Installation& installation = FindInstallation();
-  // A task that is the whole job gives its id to the launch inside it.
-  if (getenv(slot::kTaskVariable) == nullptr) {
+  if (!ClaimTasksJob()) {
     slot::Job job;
     slot::NameNewJob(job);
     slot::ExportJob(job);
@@ -166,30 +186,23 @@ bool JoinLauncher() {
   unsetenv(slot::kTaskVariable);
   unsetenv(slot::kRankPidVariable);
   MakePreloadAbsolute(installation.library);
-  StartMonitor(installation.program);
+  link_to_monitor =
+      slot::StartMonitor(installation.program, slot::MonitorDuty::kWholeLaunch);
   if (launcher == Launcher::kOpenMpi4 || launcher == Launcher::kOpenMpi5)
     ForwardSettings();
-  if (launcher == Launcher::kOpenMpi4)
+  if (launcher == Launcher::kOpenMpi4 &&
+      !IsConfigured(path, "orte_launch_agent"))
     ForwardPreloadToDaemons(installation.library);
-  if (launcher == Launcher::kOpenMpi5) ForwardPreloadByList();
+  if (launcher == Launcher::kOpenMpi5 &&
+      !IsConfigured(path, "mca_base_env_list")) {
+    ForwardByList("LD_PRELOAD");
+    ForwardByList(slot::kSanitizerVariable);
+  }
   return true;
 }
 
 void FinishLaunch(int status) {
-  slot::LauncherLink* link = link_to_monitor;
-  if (link == nullptr || link->launcher != getpid()) return;
-  link->exit_status = status & 0xff;
-  link->exited = 1;
-  slot::Wake(link->exited);
-  constexpr int64_t kSliceNs = 100 * slot::kMillisecondNs;
-  const int64_t start = slot::NowNs();
-  for (int64_t held = 0; link->reported == 0 && held < slot::kLauncherHoldNs;
-       held = slot::NowNs() - start) {
-    const bool failed = link->monitor == 0 ? held > slot::kSecondNs
-                                           : kill(link->monitor, 0) != 0;
-    if (failed) return;
-    slot::Sleep(link->reported, 0, kSliceNs);
-  }
+  slot::AwaitMonitor(link_to_monitor, status & 0xff);
 }
 
 }  // namespace mpiwatch::rank

@@ -34,6 +34,8 @@ def note_uncaught():
     if error is None or hasattr(sys, 'ps1') or os.getpid() != rank:
         return
     frames, step = [], error.__traceback__
+    if step is not None and step.tb_frame.f_back is not None:
+        return  # Caught on the way, by pytest for one.
     while step is not None:
         code = step.tb_frame.f_code
         frames.append('  File "%s", line %s in %s\n' % (code.co_filename, step.tb_lineno, code.co_name))

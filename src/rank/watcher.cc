@@ -1,5 +1,6 @@
 #include "rank/watcher.h"
 
+#include <link.h>
 #include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -76,6 +77,21 @@ void StopWatcher(void* argument) {
   pthread_timedjoin_np(watcher, nullptr, &deadline);
 }
 
+// glibc takes the program's thread-local arrays out of each thread's stack.
+size_t ThreadLocalBytes() {
+  size_t bytes = 0;
+  dl_iterate_phdr(
+      [](dl_phdr_info* library, size_t, void* sum) {
+        for (int i = 0; i < library->dlpi_phnum; ++i) {
+          if (library->dlpi_phdr[i].p_type == PT_TLS)
+            *static_cast<size_t*>(sum) += library->dlpi_phdr[i].p_memsz;
+        }
+        return 0;
+      },
+      &bytes);
+  return bytes;
+}
+
 }  // namespace
 
 void StartWatcher(slot::Attachment& attachment) {
@@ -86,10 +102,8 @@ void StartWatcher(slot::Attachment& attachment) {
   pthread_sigmask(SIG_SETMASK, &all, &before);
   pthread_attr_t small_stack;
   pthread_attr_init(&small_stack);
-  pthread_attr_setstacksize(&small_stack, kStackBytes);
-  // Large thread-local arrays of the program need the default stack.
-  if (pthread_create(&watcher, &small_stack, Watch, &attachment) == 0 ||
-      pthread_create(&watcher, nullptr, Watch, &attachment) == 0) {
+  pthread_attr_setstacksize(&small_stack, kStackBytes + ThreadLocalBytes());
+  if (pthread_create(&watcher, &small_stack, Watch, &attachment) == 0) {
     pthread_key_t at_thread_exit = 0;
     if (syscall(SYS_gettid) == getpid() &&
         pthread_key_create(&at_thread_exit, StopWatcher) == 0) {

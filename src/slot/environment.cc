@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <cstring>
 #include <initializer_list>
 
 #include "slot/text.h"
@@ -40,6 +41,17 @@ void ExportSetting(const char* name, const char* value) {
   setenv(name, value, 1);
   const ForwardedName forwarded(name);
   if (getenv(forwarded.text) != nullptr) setenv(forwarded.text, value, 1);
+}
+
+void AllowPreloadBeforeSanitizer() {
+  constexpr char kOption[] = "verify_asan_link_order";
+  const char* present = getenv(kSanitizerVariable);
+  if (present == nullptr) present = "";
+  char options[4096];
+  if (strstr(present, kOption) == nullptr &&
+      Format(options, sizeof options, "%s%s%s=0", present,
+             *present != '\0' ? ":" : "", kOption))
+    setenv(kSanitizerVariable, options, 1);
 }
 
 Switch ParseSwitch(const char* text) {

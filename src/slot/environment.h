@@ -14,6 +14,11 @@ const char* ReadSetting(const char* name);
 // Sets a variable, and its forwarded copy if that exists.
 void ExportSetting(const char* name, const char* value);
 
+// GCC's AddressSanitizer stops a program if any library is loaded before it.
+// Ours replaces nothing that it intercepts, so this turns that check off.
+inline constexpr char kSanitizerVariable[] = "ASAN_OPTIONS";
+void AllowPreloadBeforeSanitizer();
+
 enum class Switch { kOff, kOn, kBadValue };
 Switch ParseSwitch(const char* text);
 

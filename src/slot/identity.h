@@ -13,8 +13,10 @@ inline constexpr char kLaunchIdVariable[] = "MPIWATCH_LAUNCH_ID";
 inline constexpr char kLaunchDirectoryVariable[] = "MPIWATCH_LAUNCH_DIR";
 // The pid of the rank, so that its children know that they are not one.
 inline constexpr char kRankPidVariable[] = "MPIWATCH_LAUNCH_RANK_PID";
-// Set under `mpiwatch exec`, whose job a launcher then joins.
+// Set under `mpiwatch exec`. If it is a path, the launcher that creates that
+// file joins the task's job. The file lies beside the slots.
 inline constexpr char kTaskVariable[] = "MPIWATCH_LAUNCH_TASK";
+inline constexpr char kTaskClaimFile[] = "launch";
 
 struct Job {
   char id[96];

@@ -9,10 +9,17 @@
 
 namespace mpiwatch::slot {
 
+enum class MonitorDuty {
+  kWholeLaunch,
+  // For a task whose command failed after the MPI job that it ran.
+  kStatusOnly
+};
+
 // Memory that the launcher shares with its monitor. A pipe would not do:
 // launchers close descriptors that they do not know, or pass them to ranks.
 struct LauncherLink {
   pid_t launcher;
+  MonitorDuty duty;
   int32_t exit_status;
   Futex exited;
   Futex reported;
@@ -21,6 +28,12 @@ struct LauncherLink {
 
 // The longest that the launcher's exit waits for the report.
 inline constexpr int64_t kLauncherHoldNs = 5 * kSecondNs;
+
+// Null if it cannot start. The ranks then say why, and report without it.
+LauncherLink* StartMonitor(const char* program, MonitorDuty duty);
+
+// At exit: waits briefly for the monitor, if any, to complete the report.
+void AwaitMonitor(LauncherLink* link, int exit_status);
 
 }  // namespace mpiwatch::slot
 

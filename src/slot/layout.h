@@ -190,6 +190,9 @@ enum class EndKind : uint32_t {
 };
 
 // The first sign of the rank's end. A rank that survives it starts afresh.
+// For a signal that reached a task's command, and not its wrapper.
+inline constexpr pid_t kUnknownSender = -1;
+
 struct Ending {
   Shared<EndKind> kind;
   int32_t code;

@@ -170,6 +170,16 @@ TEST_F(History, SoDoCrashes) {
   EXPECT_EQ(Option(), "--exclude=n3");
 }
 
+TEST_F(History, CrashesOfAProgramThatHasNeverWorkedDoNot) {
+  for (const char* node : {"n3", "n3"}) {
+    Stall(node);
+    reports_.back().outcome = Outcome::kCrashed;
+    reports_.back().findings[0].kind = Kind::kRankDied;
+  }
+  for (const char* node : {"n1", "n2", "n1", "n2"}) Add(node);
+  EXPECT_EQ(Option(), "--exclude=");
+}
+
 TEST_F(History, OddNamesNeverReachTheShell) {
   Blame("a b*");
   EXPECT_EQ(Option(), "--exclude=");

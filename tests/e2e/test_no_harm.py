@@ -2,6 +2,7 @@
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -21,7 +22,7 @@ def assert_unharmed(job, watched=2):
 
 @pytest.mark.parametrize("case", ["ignored_arguments", "error_returns", "callbacks", "children", "exec", "at_exit",
                                   "handled_faults", "files_and_windows", "serial_child", "intercommunicator",
-                                  "thread_in_finalize", "destructor", "close_early"])
+                                  "thread_in_finalize", "destructor", "close_early", "jump_from_fault"])
 def test_awkward_program(mpi, mpirun, case):
     assert_unharmed(mpirun(2, mpi.build(AWKWARD), case))
 
@@ -32,6 +33,26 @@ def test_calls_of_mpi_4(mpi, mpirun, case):
         pytest.skip("Open MPI 4 implements MPI 3.1")
     report = assert_unharmed(mpirun(2, mpi.build(AWKWARD), case))
     assert report["calls"]["MPI_Sendrecv_c" if case == "large_counts" else "MPI_Session_init"]["count"] == 2
+
+
+@pytest.mark.parametrize("how", ["program", "disabled", "opened by Python"])
+def test_a_probe_for_a_newer_call_gets_the_mpis_own_answer(mpi, mpirun, how):
+    source = "e2e/programs/probes_for_calls.c"
+    command = [mpi.build(source)]
+    if how == "opened by Python":
+        command = [sys.executable, "-c", "import ctypes, sys; ctypes.CDLL(sys.argv[1]).run()",
+                   mpi.build(source, "-shared", "-fPIC", "-Wl,-z,now")]
+    job = mpirun(2, *command, MPIWATCH_DISABLE=int(how == "disabled")).succeeds()
+    assert job.stdout == f"2 {int(mpi.name == 'mpich')}\n" * 2
+
+
+def test_program_with_address_sanitizer(mpi, mpirun):
+    assert_unharmed(mpirun(2, "setarch", "-R", mpi.build(AWKWARD, "-fsanitize=address"), ASAN_OPTIONS="detect_leaks=0"))
+
+
+@pytest.mark.parametrize("size", [1_041_500, 1_042_000, 1_042_500])
+def test_thread_local_array_about_as_large_as_the_watchers_stack(mpi, mpirun, size):
+    assert_unharmed(mpirun(2, mpi.build(AWKWARD, f"-DTHREAD_LOCAL_BYTES={size}")))
 
 
 def test_counts_are_exact_with_more_threads_than_the_slot_holds(mpi, mpirun):

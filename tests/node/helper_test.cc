@@ -34,6 +34,9 @@ TEST(SettingsTest, ReadsDurationsAsPeopleTypeThem) {
                                      {"90s", 90},
                                      {"5m", 300},
                                      {"5 min", 300},
+                                     {"600mins", 36000},
+                                     {"2 hours", 7200},
+                                     {"30 seconds", 30},
                                      {"1.5h", 5400},
                                      {"1H30M", 5400}}) {
     const Settings settings = ParseSettings({{"MPIWATCH_TIMEOUT", text}});

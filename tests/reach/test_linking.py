@@ -70,10 +70,22 @@ def test_fortran_calls_have_the_users_own_line(mpi, mpirun, binding):
                      for call, line in [("MPI_Allreduce", 15), ("MPI_Barrier", 16), ("MPI_Barrier", 17)]}
 
 
-def test_the_module_switches_watching_on_and_off(mpi, start, installed, tmp_path):
-    init = Path("/usr/share/modules/init/bash")
-    if not init.exists():
+@pytest.fixture
+def init():
+    script = Path("/usr/share/modules/init/bash")
+    if not script.exists():
         pytest.skip("environment-modules is not installed")
+    return script
+
+
+def test_the_module_under_usr_sets_no_search_path(init, start, installed, tmp_path):
+    (file,) = (installed / "share/modulefiles/mpiwatch").iterdir()
+    (tmp_path / "mpiwatch").write_text(file.read_text().replace("$ModulesCurrentModulefile", "/usr/a/b/c/d"))
+    shown = start("bash", "-c", f". {init}; module show ./mpiwatch 2>&1").succeeds().stdout
+    assert "/usr/lib/libmpiwatch.so" in shown and "verify_asan_link_order=0" in shown and "PATH" not in shown
+
+
+def test_the_module_switches_watching_on_and_off(init, mpi, start, installed, tmp_path):
     (file,) = (installed / "share/modulefiles/mpiwatch").iterdir()
     (tmp_path / "site/mpiwatch").mkdir(parents=True)
     os.symlink(file, tmp_path / "site/mpiwatch" / file.name)

@@ -66,6 +66,28 @@ def test_dash_m_keeps_arguments_and_status(python, script):
     assert job.report("completed")["calls"]["MPI_Barrier"]["count"] == 2
 
 
+@pytest.mark.parametrize("words", [["model.py"], ["-m", "model"], ["."]])
+def test_dash_m_leaves_the_main_module_for_exit_handlers(python, script, tmp_path, words):
+    shutil.copy(tmp_path / script("""
+        import atexit, os, pickle, sys
+        class State: pass
+        atexit.register(lambda: sys.stdout.write(f"{len(pickle.dumps(State())) > 0} {os.path.isabs(__file__)}\\n"))
+        """), tmp_path / "__main__.py")
+    assert python("-m", "mpiwatch", *words).succeeds().stdout == "True True\n" * 2
+
+
+def test_a_generator_cannot_be_decorated(python, script):
+    job = python(script("""
+        import mpiwatch
+        @mpiwatch.timeout(5)
+        def twice(number): return 2 * number
+        assert twice(2) == 4
+        @mpiwatch.paused()
+        def steps(): yield
+        """))
+    assert job.wait() != 0 and "TypeError: steps returns before its body runs" in job.stderr
+
+
 def test_importing_too_late_is_said_once(python, script):
     job = python(script("""
         from mpi4py import MPI
@@ -110,6 +132,33 @@ def test_an_uncaught_exception_is_named_with_its_place(python, script):
     assert "uncaught KeyError" in finding["summary"]
     assert finding["where"] == "converge (model.py:3) <- <module> (model.py:5)"
     assert "model.py:6" in finding["evidence"][0]
+
+
+@pytest.mark.parametrize("runner", [[], ["-m", "mpi4py"]], ids=["at the end", "as MPI_Abort"])
+def test_an_uncaught_exception_is_named_though_nobody_waits(mpirun, script, runner):
+    job = mpirun(2, sys.executable, *runner, script("""
+        from mpi4py import MPI
+        MPI.COMM_WORLD.Barrier()
+        if MPI.COMM_WORLD.rank == 1:
+            raise KeyError
+        """))
+    job.until(lambda: "uncaught KeyError" in job.stderr)
+    finding = job.report()["findings"][0]
+    assert (finding["kind"], finding["ranks"], finding["where"]) == ("rank-left", [1], "<module> (model.py:4)")
+
+
+def test_an_exception_that_a_test_runner_caught_is_not_uncaught(python, script):
+    job = python("-m", "mpiwatch", script("""
+        import sys
+        from mpi4py import MPI
+        def run_test():
+            try:
+                raise KeyError
+            except KeyError as error:
+                sys.last_value = error
+        run_test()
+        """)).succeeds()
+    assert not any(rank.get("uncaught") for rank in job.report("completed")["view"]["nodes"][0]["ranks"])
 
 
 def test_taking_frames_leaves_a_busy_program_alone(python, script):

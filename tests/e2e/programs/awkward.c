@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <mpi.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -207,6 +208,20 @@ static void handled_faults(void) {
   }
 }
 
+static sigjmp_buf recovery;
+
+static void recover(int number) {
+  siglongjmp(recovery, number);  // NOLINT(bugprone-signal-handler)
+}
+
+static void jump_from_fault(void) {
+  if (sigsetjmp(recovery, 1) == 0) raise(SIGFPE);
+}
+
+#ifdef THREAD_LOCAL_BYTES
+_Thread_local char large_array[THREAD_LOCAL_BYTES];
+#endif
+
 static void full_tables(void) {
   static MPI_Request requests[2 * kMany];
   static int received[kMany];
@@ -314,6 +329,7 @@ static const struct {
               CASE(callbacks),
               CASE(children),
               CASE(handled_faults),
+              CASE(jump_from_fault),
               CASE(full_tables),
               CASE(files_and_windows),
               CASE(spawn),
@@ -332,6 +348,8 @@ int main(int argc, char** argv) {
   program = argv[0];
   const char* name = argc > 1 ? argv[1] : "plain";
   if (strcmp(name, "without_mpi") == 0) return 0;
+  if (strcmp(name, "fails_without_mpi") == 0) return 3;
+  if (strcmp(name, "jump_from_fault") == 0) signal(SIGFPE, recover);
   if (strcmp(name, "exec") == 0) return execl(program, program, "plain", NULL);
   if (strcmp(name, "handled_faults") == 0)
     sigaction(SIGSEGV, &(struct sigaction){.sa_handler = mend_fault}, NULL);

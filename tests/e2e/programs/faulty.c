@@ -38,5 +38,6 @@ int main(int argc, char** argv) {
   MPI_Barrier(MPI_COMM_WORLD);
   if (is("straggle")) return victim ? usleep(20000) : 0;
   if (!is("no_finalize")) MPI_Finalize();
-  return is("status") && victim ? 7 : 0;
+  if (is("late_status")) sleep(2);
+  return (is("status") || is("late_status")) && victim ? 7 : 0;
 }
