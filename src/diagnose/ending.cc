@@ -121,6 +121,7 @@ bool KilledWithTheRest(const Roster& roster, const std::vector<int>& failed) {
   });
   if (2 * alike <= job.watched_ranks) return false;
   if (first.kind == EndKind::kSignal) return true;
+  if (IsFaultSignal(job.launch.exit_status.value_or(0) - 128)) return false;
   // Hydra sends SIGKILL with no SIGTERM before it only when a rank has died.
   return !(job.launch.launcher == "hydra" && job.launch.exit_status) &&
          !BeganWithSigkill(job.launch);

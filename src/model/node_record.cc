@@ -1,5 +1,7 @@
 #include "model/node_record.h"
 
+#include <csignal>
+
 namespace mpiwatch {
 namespace {
 
@@ -16,6 +18,11 @@ const Stack* FindStack(const NodeRecord& node, int index) {
 
 const CallSite* FindSite(const NodeRecord& node, int index) {
   return Find(node.sites, index);
+}
+
+bool IsFaultSignal(int number) {
+  return number == SIGSEGV || number == SIGBUS || number == SIGFPE ||
+         number == SIGILL || number == SIGABRT;
 }
 
 }  // namespace mpiwatch

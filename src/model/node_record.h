@@ -53,6 +53,9 @@ struct Ending {
                   out_of_memory, memory_limit_bytes, stack)
 };
 
+// Whether a signal is one that a program brings on itself.
+bool IsFaultSignal(int number);
+
 // A rank, or a task of `mpiwatch exec`.
 struct RankRecord {
   int rank = 0;

@@ -197,6 +197,9 @@ bool WatchedRank::ObserveExit(bool may_be_gone) {
     return news;
   const std::optional<int> status = end_.ReadStatus();
   if (status && WIFEXITED(*status)) ending_->kind = EndKind::kExit;
+  // Our handler was not yet in place, or no longer.
+  if (status && WIFSIGNALED(*status) && IsFaultSignal(WTERMSIG(*status)))
+    ending_->kind = EndKind::kFault;
   if (status)
     ending_->code =
         WIFEXITED(*status) ? WEXITSTATUS(*status) : WTERMSIG(*status);

@@ -19,6 +19,12 @@ def test_failure_long_after_finalize(mpi, mpirun):
     assert job.report()["verdict"] in job.stderr
 
 
+def test_ranks_that_all_crash_past_our_handler_were_not_terminated(mpi, mpirun):
+    job = mpirun(2, mpi.build(FAULTY), "all_segv", 0, 0)
+    assert job.wait() != 0
+    assert job.report("crashed")["findings"][0]["kind"] == "rank-died"
+
+
 def test_script_under_exec_fails_after_its_mpi_job(mpi, start, prefix):
     job = start(prefix / "bin/mpiwatch", "exec", "--", "sh", "-c", '"$@"; exit 7', "sh", *mpi.launcher(2),
                 mpi.build(AWKWARD))

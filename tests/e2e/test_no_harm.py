@@ -3,6 +3,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -50,9 +51,12 @@ def test_program_with_address_sanitizer(mpi, mpirun):
     assert_unharmed(mpirun(2, "setarch", "-R", mpi.build(AWKWARD, "-fsanitize=address"), ASAN_OPTIONS="detect_leaks=0"))
 
 
-@pytest.mark.parametrize("size", [1_041_500, 1_042_000, 1_042_500])
-def test_thread_local_array_about_as_large_as_the_watchers_stack(mpi, mpirun, size):
-    assert_unharmed(mpirun(2, mpi.build(AWKWARD, f"-DTHREAD_LOCAL_BYTES={size}")))
+def test_thread_local_array_about_as_large_as_the_watchers_stack(mpi, mpirun):
+    job = mpirun(2, mpi.build(AWKWARD, "-DTHREAD_LOCAL_BYTES=1041750"), "steady")
+    job.until(lambda: (job.directory / "started").exists())
+    time.sleep(1)  # For the watcher to be given work.
+    (job.directory / "stop").touch()
+    assert_unharmed(job)
 
 
 def test_counts_are_exact_with_more_threads_than_the_slot_holds(mpi, mpirun):

@@ -24,10 +24,11 @@ static void go_wrong(void) {
 
 int main(int argc, char** argv) {
   int rank = 0;
+  fault = argv[1];
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Barrier(MPI_COMM_WORLD);
-  fault = argv[1];
+  if (is("all_segv")) usleep(500000), signal(SIGSEGV, SIG_DFL), raise(SIGSEGV);
   const int victim = rank == atoi(argv[2]);
   long sum = rank;
   for (int step = 0; step < 10; ++step) {
