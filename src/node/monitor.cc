@@ -111,13 +111,17 @@ void Follow(const JobDirectory& directory, const JobDirectory& next,
     }
     slot::Sleep(ended, 0, static_cast<int64_t>(pause_s * slot::kSecondNs));
   }
+  if (link.duty == slot::MonitorDuty::kLaunchInTask) {
+    reporter.records().Refresh(0);
+    if (!reporter.records().has_mpi()) return;
+  }
   reporter.FinishForLauncher(next.Exists() ? std::nullopt : ExitStatus(link));
 }
 
 // All that touches files, and so may hang.
 void Monitor(const JobDirectory& first, slot::LauncherLink& link,
              slot::Futex& ended) {
-  const bool follows = link.duty == slot::MonitorDuty::kWholeLaunch;
+  const bool follows = link.duty != slot::MonitorDuty::kStatusOnly;
   const Launch launch = follows ? ReadLaunch(link.launcher) : Launch();
   int run = 0;
   do {

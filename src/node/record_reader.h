@@ -34,6 +34,7 @@ class RecordReader {
   bool AwaitEnd(double most_s);
 
   bool AllDone() const;
+  bool has_mpi() const { return has_mpi_; }
   bool AnyOverdue() const;
   int size() const { return static_cast<int>(entries_.size()); }
 

@@ -22,6 +22,7 @@ enum class Launcher { kNone, kDaemon, kOpenMpi4, kOpenMpi5, kHydra, kSrun };
 constexpr size_t kLongestValue = 8192;
 
 slot::LauncherLink* link_to_monitor;
+char claim[PATH_MAX];
 
 const char* BaseName(const char* path) {
   const char* slash = strrchr(path, '/');
@@ -156,15 +157,17 @@ void ForwardByList(const char* name) {
   }
 }
 
-// A task that is the whole job gives its id to the first launch inside it.
+// A task that is the whole job gives its id to one launch at a time.
 bool ClaimTasksJob() {
-  const char* claim = getenv(slot::kTaskVariable);
+  const char* path = getenv(slot::kTaskVariable);
   const int file =
-      claim != nullptr && claim[0] == '/'
-          ? open(claim, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)
+      path != nullptr && path[0] == '/'
+          ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)
           : -1;
-  if (file >= 0) close(file);
-  return file >= 0;
+  if (file < 0) return false;
+  close(file);
+  slot::CopyText(claim, path);
+  return true;
 }
 
 }  // namespace
@@ -178,7 +181,8 @@ bool JoinLauncher() {
   slot::AllowPreloadBeforeSanitizer();
   if (launcher == Launcher::kDaemon) return true;
   const Installation& installation = FindInstallation();
-  if (!ClaimTasksJob()) {
+  const bool in_task = ClaimTasksJob();
+  if (!in_task) {
     slot::Job job;
     slot::NameNewJob(job);
     slot::ExportJob(job);
@@ -186,8 +190,9 @@ bool JoinLauncher() {
   unsetenv(slot::kTaskVariable);
   unsetenv(slot::kRankPidVariable);
   MakePreloadAbsolute(installation.library);
-  link_to_monitor =
-      slot::StartMonitor(installation.program, slot::MonitorDuty::kWholeLaunch);
+  link_to_monitor = slot::StartMonitor(
+      installation.program, in_task ? slot::MonitorDuty::kLaunchInTask
+                                    : slot::MonitorDuty::kWholeLaunch);
   if (launcher == Launcher::kOpenMpi4 || launcher == Launcher::kOpenMpi5)
     ForwardSettings();
   if (launcher == Launcher::kOpenMpi4 &&
@@ -202,7 +207,10 @@ bool JoinLauncher() {
 }
 
 void FinishLaunch(int status) {
+  if (link_to_monitor == nullptr || link_to_monitor->launcher != getpid())
+    return;
   slot::AwaitMonitor(link_to_monitor, status & 0xff);
+  if (claim[0] != '\0') unlink(claim);
 }
 
 }  // namespace mpiwatch::rank

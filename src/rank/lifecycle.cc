@@ -104,8 +104,9 @@ void AtExit(int status, void*) {
   if (!Disabled() && !JoinLauncher() && !IsBehindMpi()) {
     const slot::Place place = slot::ReadPlace();
     if (place.launched) FindInstallation();
-    if (place.launched && dlsym(RTLD_NEXT, "PMPI_Init") != nullptr &&
-        ClaimRank())
+    // A task is watched already, and its commands may never call MPI_Init.
+    if (place.launched && getenv(slot::kTaskVariable) == nullptr &&
+        dlsym(RTLD_NEXT, "PMPI_Init") != nullptr && ClaimRank())
       Attach(place);
   }
   dlerror();

@@ -29,7 +29,7 @@ LauncherLink* StartMonitor(const char* program, MonitorDuty duty) {
 }
 
 void AwaitMonitor(LauncherLink* link, int exit_status) {
-  if (link == nullptr || link->launcher != getpid()) return;
+  if (link == nullptr) return;
   link->exit_status = exit_status;
   link->exited = 1;
   Wake(link->exited);

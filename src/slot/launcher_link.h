@@ -11,6 +11,8 @@ namespace mpiwatch::slot {
 
 enum class MonitorDuty {
   kWholeLaunch,
+  // The same under a task, whose report it leaves alone if no MPI rank appears.
+  kLaunchInTask,
   // For a task whose command failed after the MPI job that it ran.
   kStatusOnly
 };

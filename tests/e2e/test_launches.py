@@ -46,6 +46,18 @@ def test_script_that_fails_with_its_program_is_a_crash(mpi, mpirun):
     assert "status 3 before MPI_Init" in job.report("crashed")["verdict"]
 
 
+def test_launch_without_mpi_under_exec_does_not_end_the_report(mpi, start, prefix):
+    job = start(prefix / "bin/mpiwatch", "exec", "--", "sh", "-c", '"$@" sleep 0.5; "$@" "$0"', mpi.build(AWKWARD),
+                *mpi.launcher(2)).succeeds()
+    assert job.report("completed")["job"]["watched_ranks"] == 2
+
+
+def test_task_that_runs_a_tool_linked_with_mpi_stays_a_task(mpi, start, prefix):
+    job = start(*mpi.launcher(1), prefix / "bin/mpiwatch", "exec", "--", "sh", "-c",
+                "$0 without_mpi; sleep 0.5; exit 4", mpi.build(AWKWARD))
+    assert "task 0 on" in job.report("crashed")["verdict"] and "status 4" in job.report()["verdict"]
+
+
 def test_launches_side_by_side_under_exec_keep_their_reports(mpi, start, prefix):
     launch = " ".join(map(str, mpi.launcher(2)))
     script = (f"{launch} {mpi.build(AWKWARD)} steady & until [ -e started ]; do sleep 0.1; done;"
