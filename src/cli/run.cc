@@ -12,7 +12,7 @@ namespace mpiwatch {
 
 int RunPreloaded(const std::vector<std::string>& command) {
   if (const absl::Status status = PreloadLibrary(); !status.ok())
-    return Fail(std::string(status.message()));
+    return Fail(absl::StrCat(status.message()));
   std::vector<char*> arguments;
   arguments.reserve(command.size() + 1);
   for (const std::string& word : command) {

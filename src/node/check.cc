@@ -172,7 +172,7 @@ int RunCheckProbes() {
       publish({.kind = ProbeKind::kFiles,
                .seconds = files_s.value_or(0),
                .where = "one small file in " + directory,
-               .error = std::string(files_s.status().message())}) &&
+               .error = absl::StrCat(files_s.status().message())}) &&
       publish(ProbeMemory()) && publish(ProbeAllCpus());
   return published ? 0 : Complain("cannot keep the check's results");
 }
