@@ -25,8 +25,9 @@ constexpr double kFollowingSeconds = 0.2;
 // A script that outlives a failed tool by this long has not failed with it.
 constexpr double kScriptSeconds = 1;
 
-constexpr const char* kLaunchers[] = {"mpirun", "mpiexec", "orte",
-                                      "prte",   "hydra_",  "slurmstepd"};
+constexpr const char* kLaunchers[] = {"mpirun",     "mpiexec", "orte",
+                                      "prte",       "hydra_",  "slurmstepd",
+                                      "flux-shell", "palsd"};
 
 EndKind ToKind(slot::EndKind kind) {
   switch (kind) {

@@ -1,5 +1,6 @@
 """Launches that run more than one program, fail late, or come with settings of their own."""
 import json
+import shutil
 import subprocess
 
 import pytest
@@ -42,6 +43,13 @@ def test_failed_tool_in_a_ranks_script_is_no_crash(mpi, mpirun, pause):
 
 def test_script_that_fails_with_its_program_is_a_crash(mpi, mpirun):
     job = mpirun(1, "sh", "-c", "$0 fails_without_mpi || exit", mpi.build(AWKWARD))
+    assert job.wait() == 3
+    assert "status 3 before MPI_Init" in job.report("crashed")["verdict"]
+
+
+def test_daemon_of_a_launcher_is_no_script_that_goes_on(mpi, mpirun, tmp_path):
+    daemon = shutil.copy("/bin/sh", tmp_path / "flux-shell")
+    job = mpirun(1, daemon, "-c", "$0 fails_without_mpi; sleep 2; exit 3", mpi.build(AWKWARD))
     assert job.wait() == 3
     assert "status 3 before MPI_Init" in job.report("crashed")["verdict"]
 
