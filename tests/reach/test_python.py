@@ -76,6 +76,16 @@ def test_dash_m_leaves_the_main_module_for_exit_handlers(python, script, tmp_pat
     assert python("-m", "mpiwatch", *words).succeeds().stdout == "True True\n" * 2
 
 
+@pytest.mark.parametrize("target", ["app/__main__.py", "app"])
+def test_dash_m_gives_a_script_what_python_gives_it(python, script, tmp_path, target):
+    (tmp_path / "app").mkdir()
+    shutil.copy(tmp_path / script("""
+        import sys
+        sys.stdout.write(f"{sys.path} {type(__loader__)} {__cached__}\\n")
+        """), tmp_path / "app/__main__.py")
+    assert python("-m", "mpiwatch", target).succeeds().stdout == python(target).succeeds().stdout
+
+
 def test_a_generator_cannot_be_decorated(python, script):
     job = python(script("""
         import mpiwatch

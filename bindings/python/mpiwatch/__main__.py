@@ -24,14 +24,16 @@ def load_module(spec: importlib.machinery.ModuleSpec | None) -> tuple[types.Modu
 
 def load_script(path: str) -> tuple[types.ModuleType, types.CodeType] | None:
     path = os.path.join(os.getcwd(), path)
+    # `python -m` put the working directory first, unless Python was told to add no such folder.
+    added = not (sys.flags.isolated or getattr(sys.flags, "safe_path", False))
     if pkgutil.get_importer(path) is not None:  # A directory or a zip file.
-        sys.path.insert(0, path)
+        sys.path[:added] = [path]
         return load_module(importlib.machinery.PathFinder.find_spec("__main__", [path]))
-    # As `python SCRIPT` does, unless Python was told to add no such folder.
-    if not (sys.flags.isolated or getattr(sys.flags, "safe_path", False)):
+    if added:
         sys.path[0] = os.path.dirname(os.path.realpath(path))
     module = types.ModuleType("__main__")
-    module.__file__ = path
+    loader = importlib.machinery.SourceFileLoader("__main__", path)
+    vars(module).update(__file__=path, __cached__=None, __loader__=loader)
     with open(path, "rb") as file:
         source = file.read()
     return module, pkgutil.read_code(io.BytesIO(source)) or compile(source, path, "exec", dont_inherit=True)
