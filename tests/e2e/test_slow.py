@@ -28,4 +28,5 @@ def test_check_records_its_probes_and_exits_by_its_verdict(start: Any, prefix: P
 def test_check_says_why_it_cannot_use_the_directory(start: Any, prefix: Path, tmp_path: Path) -> None:
     job = start("env", "--chdir=/proc", prefix / "bin/mpiwatch", "check", "--dir", tmp_path)
     assert job.wait() == 1
-    assert "cannot use a file in /proc: " in job.stderr
+    assert "the working directory cannot be used" in job.stderr
+    assert "one small file in /proc: No such file or directory" in " ".join(job.stderr.split())
