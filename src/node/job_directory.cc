@@ -169,9 +169,12 @@ absl::StatusOr<Report> JobDirectory::ReadReport() const {
   return ParseReport(*json);
 }
 
+// The job may start or end between two looks, so their order matters: records
+// come before the first report, and go after the mark.
 bool JobDirectory::IsFinal() const {
-  return HasRecords() ? mpiwatch::Exists(Nodes() + "/" + kFinal)
-                      : mpiwatch::Exists(path_ + "/report.json");
+  return mpiwatch::Exists(Nodes() + "/" + kFinal) ||
+         (!HasRecords() && mpiwatch::Exists(path_ + "/report.json") &&
+          !HasRecords());
 }
 
 void JobDirectory::MarkFinal() const {

@@ -2,6 +2,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <filesystem>
 #include <fstream>
 #include <thread>
@@ -163,6 +164,25 @@ TEST_F(DirectoryTest, TheLauncherHasTheLastWord) {
       .FinishForLauncher(9);
   slow_node.join();
   EXPECT_EQ(job_.ReadReport().value().job.launch.exit_status, 9);
+}
+
+TEST_F(DirectoryTest, AJobThatStartsBetweenTwoLooksIsNotFinal) {
+  std::ofstream(job_.path() + "/report.json") << "{}";
+  std::string started = job_.path();
+  for (int run = 2; run < 300; ++run) {
+    const JobDirectory next = job_.Run(run);
+    std::atomic<bool> looking = false;
+    std::jthread node([&](const std::stop_token& stop) {
+      do {
+        looking = true;
+        ASSERT_FALSE(next.IsFinal());
+      } while (!stop.stop_requested());
+    });
+    while (!looking) std::this_thread::yield();
+    // The records and the first report appear at once.
+    std::filesystem::rename(started, next.path());
+    started = next.path();
+  }
 }
 
 TEST_F(DirectoryTest, ADamagedRecordIsNamedAndTheRestAreUsed) {
