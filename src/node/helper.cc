@@ -73,6 +73,7 @@ class Helper {
       if (courier_ == nullptr) Begin();
       TakeNews();
       NoteHolds();
+      watch_.AlignDeaths();
       SaveIfDue();
       announcer_.Deliver(watch_.ranks());
       ReleaseHolds();

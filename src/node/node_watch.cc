@@ -8,6 +8,7 @@
 #include "node/record_builder.h"
 #include "node/usage_budget.h"
 #include "probe/sockets.h"
+#include "slot/attachment.h"
 #include "slot/text.h"
 
 namespace mpiwatch {
@@ -21,6 +22,8 @@ constexpr double kSamplingShareNearTimeout = 0.04;
 // Time enough to wake every rank of the node.
 constexpr int64_t kDismissalNs = 10 * slot::kMillisecondNs;
 constexpr int64_t kDismissalPerRankNs = 50'000;
+// Ranks that get a signal within this time of each other got the same one.
+constexpr int64_t kSameSignalNs = 50 * slot::kMillisecondNs;
 
 bool IsRunning(const std::unique_ptr<WatchedRank>& rank) {
   return rank->phase() == Phase::kRunning && !rank->ending();
@@ -207,6 +210,26 @@ void NodeWatch::DismissAll() {
     if (rank->phase() != Phase::kFinalized)
       rank->slot().mailbox.leave_at_ns = leave_at_ns;
     Dismiss(rank->slot());
+  }
+}
+
+// Likewise under a fatal signal, which busy ranks handle at different times.
+void NodeWatch::AlignDeaths() {
+  std::vector<slot::Mailbox*> dying;
+  const int64_t now_ns = slot::NowNs();
+  int64_t first_ns = now_ns + slot::kSignalHoldNs;
+  for (const auto& rank : ranks_) {
+    slot::Mailbox& mailbox = rank->slot().mailbox;
+    if (mailbox.last_word_ends_ns <= now_ns) continue;
+    dying.push_back(&mailbox);
+    first_ns = std::min<int64_t>(first_ns, mailbox.last_word_ends_ns);
+  }
+  for (slot::Mailbox* mailbox : dying) {
+    if (mailbox->last_word_ends_ns == first_ns ||
+        mailbox->last_word_ends_ns > first_ns + kSameSignalNs)
+      continue;
+    mailbox->last_word_ends_ns = first_ns;
+    slot::Wake(mailbox->holds_released);
   }
 }
 

@@ -50,6 +50,7 @@ class NodeWatch {
   bool NearTimeout(double timeout_s) const;
   bool Done() const;
   void DismissAll();
+  void AlignDeaths();
 
   NodeRecord MakeRecord();
 

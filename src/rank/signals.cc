@@ -9,6 +9,7 @@
 #include <csignal>
 #include <cstddef>
 #include <cstring>
+#include <ctime>
 
 #include "slot/environment.h"
 #include "slot/inspection.h"
@@ -19,6 +20,8 @@ namespace {
 constexpr int kFaults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
 constexpr int kRequestsToEnd[] = {SIGTERM, SIGINT, SIGHUP, SIGXCPU};
 constexpr size_t kSignalStackBytes = 256 << 10;
+// The end of a signal's hold, in which the rank prepares to die.
+constexpr int64_t kDyingNs = 15 * slot::kMillisecondNs;
 
 slot::Attachment* watched;
 int report_signal;
@@ -90,8 +93,29 @@ bool NoteEnding(int number, const siginfo_t& info, const ucontext_t& context) {
   // record.
   const bool dies = !fault && earlier[number].sa_handler == SIG_DFL;
   watched->Hold(dies ? slot::Need::kLastWord : slot::Need::kRecordSaved,
-                slot::kSignalHoldNs);
+                slot::kSignalHoldNs - (dies ? kDyingNs : 0));
   return true;
+}
+
+// Hydra kills the other ranks when one dies, and that would change the job's
+// status. A timer's signal settles a rank's status even if it gets no CPU.
+void DieWithTheOthers(int number, int64_t hold_ended_ns) {
+  const int64_t at_ns = hold_ended_ns + kDyingNs;
+  if (at_ns > slot::NowNs() + kDyingNs) return;  // It was let go early.
+  sigevent event = {};
+  event.sigev_notify = SIGEV_SIGNAL;
+  event.sigev_signo = number;
+  const itimerspec when = {{},
+                           {at_ns / slot::kSecondNs, at_ns % slot::kSecondNs}};
+  int timer = 0;
+  if (syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer) != 0 ||
+      syscall(SYS_timer_settime, timer, TIMER_ABSTIME, &when, nullptr) != 0)
+    return;
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, number);
+  pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
+  clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &when.it_value, nullptr);
 }
 
 void CallEarlierHandler(int number, siginfo_t* info, void* context) {
@@ -133,6 +157,8 @@ void Handle(int number, siginfo_t* info, void* context) {
     // it would have found SIG_DFL and called nothing. But a fault would come
     // back for ever.
     signal(number, SIG_DFL);
+    if (noted && rank->mailbox.need == slot::Need::kLastWord)
+      DieWithTheOthers(number, rank->mailbox.last_word_ends_ns);
     raise(number);
   }
   errno = saved_errno;

@@ -209,14 +209,17 @@ void Attachment::WakeHelper() const {
 bool Attachment::Hold(Need need, int64_t most_ns) {
   if (helper_lost_ || rank_->mailbox.dismissed) return false;
   Mailbox& mailbox = rank_->mailbox;
+  int64_t deadline = NowNs() + most_ns;
+  if (need == Need::kLastWord) mailbox.last_word_ends_ns = deadline;
   mailbox.need = need;
   const uint32_t ticket = mailbox.holds_begun.fetch_add(1) + 1;
   WakeHelper();
-  const int64_t deadline = NowNs() + most_ns;
   for (;;) {
     const uint32_t released = mailbox.holds_released.load();
     if (static_cast<int32_t>(released - ticket) >= 0 || mailbox.dismissed)
       return true;
+    if (need == Need::kLastWord)
+      deadline = std::min<int64_t>(deadline, mailbox.last_word_ends_ns);
     const int64_t left = deadline - NowNs();
     if (left <= 0) return false;
     Sleep(mailbox.holds_released, released, left);

@@ -230,6 +230,8 @@ struct Mailbox {
   Futex holds_begun;
   Futex holds_released;
   Shared<int64_t> leave_at_ns;  // A dismissed rank does not exit before this.
+  // The helper may bring this forward.
+  Shared<int64_t> last_word_ends_ns;
   Shared<uint32_t> reports_asked;
   Inspection inspection;
   char message[8192];

@@ -1,4 +1,5 @@
 """The job ends as it would have without us, whatever it does."""
+import os
 import shutil
 import signal
 import subprocess
@@ -95,6 +96,20 @@ def test_ranks_that_all_omit_finalize_leave_together(mpi, mpirun):
     job = mpirun(2, mpi.build("e2e/programs/faulty.c"), "straggle", 1, 0)
     assert job.wait() != signal.SIGKILL
     job.report("completed")
+
+
+@pytest.mark.parametrize("mpi", ["mpich"], indirect=True)
+def test_ranks_that_handle_a_signal_at_different_times_die_together(mpi, mpirun):
+    """The script kills the other rank as Hydra does, but keeps both statuses."""
+    script = ('"$@" & echo $! >pid$PMI_RANK; wait $!; status=$?; read other <pid$((1 - PMI_RANK));'
+              "kill -KILL $other; echo status $status; sleep 1")
+    job = mpirun(2, "sh", "-c", script, "sh", mpi.build("e2e/programs/faulty.c"), "cancel", 1, 0)
+    assert job.until((job.directory / "stuck").exists)
+    for pid in [int((job.directory / name).read_text()) for name in ("pid0", "pid1")]:
+        os.kill(pid, signal.SIGTERM)
+        time.sleep(0.02)
+    job.wait()
+    assert job.stdout.count(f"status {128 + signal.SIGTERM}\n") == 2, job.stdout
 
 
 def test_exit_status_is_kept(mpi, mpirun):
