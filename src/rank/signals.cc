@@ -99,9 +99,9 @@ bool NoteEnding(int number, const siginfo_t& info, const ucontext_t& context) {
 
 // Hydra kills the other ranks when one dies, and that would change the job's
 // status. A timer's signal settles a rank's status even if it gets no CPU.
-void DieWithTheOthers(int number, int64_t hold_ended_ns) {
-  const int64_t at_ns = hold_ended_ns + kDyingNs;
-  if (at_ns > slot::NowNs() + kDyingNs) return;  // It was let go early.
+void DieWithTheOthers(int number, int64_t hold_ends_ns) {
+  if (slot::NowNs() < hold_ends_ns) return;  // It was let go early.
+  const int64_t at_ns = hold_ends_ns + kDyingNs;
   sigevent event = {};
   event.sigev_notify = SIGEV_SIGNAL;
   event.sigev_signo = number;
