@@ -106,6 +106,14 @@ bool Attachment::Attach(const Place& place, const char* program,
   task_name_ = task_name;
   local_rank_ = place.local_rank;
   step_ends_with_ranks_ = place.launched && !UnderMpirun() && InCgroupOfStep();
+  // Open MPI's daemons outlive a failed rank by a second, and Hydra's do not.
+  may_need_death_hold_ = place.launched && place.local_rank == 0 &&
+                         getenv("OMPI_COMM_WORLD_RANK") == nullptr &&
+                         InheritedLaunchId() != nullptr && InCgroupOfStep();
+  const char* node_tasks = getenv("SLURM_GTIDS");
+  ends_step_on_node_ = may_need_death_hold_ && step_ends_with_ranks_ &&
+                       node_tasks != nullptr &&
+                       strchr(node_tasks, ',') == nullptr;
   base::CopyText(program_, program);
   const char* host_slots = getenv(kHostSlotsVariable);
   helper_is_on_host_ = host_slots != nullptr;

@@ -31,6 +31,12 @@ class Attachment {
   slot::Rank* rank() const { return rank_; }
   const char* node_directory() const { return node_directory_; }
 
+  // Whether the helper may need to hold up this rank's death, which only pays
+  // where a monitor is left to report it.
+  bool may_need_death_hold() const { return may_need_death_hold_; }
+  // Whether srun has started no other task on this node.
+  bool ends_step_on_node() const { return ends_step_on_node_; }
+
   // In a forked child, which is no rank.
   void Forget() { rank_ = nullptr; }
 
@@ -79,6 +85,8 @@ class Attachment {
   bool helper_is_on_host_;  // We are in a container, and cannot start one.
   bool sees_helper_;        // We are in its pid namespace.
   bool step_ends_with_ranks_;
+  bool may_need_death_hold_;
+  bool ends_step_on_node_;
   base::Shared<bool> helper_lost_;
   int helper_starts_;
   base::Shared<uint32_t> helper_looks_seen_;

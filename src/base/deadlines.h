@@ -44,6 +44,18 @@ static_assert(kNamingUnderSignal + kSameSignal + kDying < kSignalHold,
 static_assert(kHurry >= kSignalHold);
 static_assert(kSignalHold < kSurvival && kSurvival < kSignalMemory);
 
+// ---- A node's only rank dies without a word, in Slurm's cgroup.
+
+// Slurm's PMIx plugin kills the other ranks this long after it has lost one.
+inline constexpr double kPmixPatience = 1;
+// The helper exits by this time, whether or not it has saved the death,
+inline constexpr double kDeathHold = 0.7;
+// and should it be stuck, Slurm still hears of the death after this long.
+inline constexpr double kLongestDeathHold = 0.9;
+
+static_assert(kDeathHold < kLongestDeathHold &&
+              kLongestDeathHold < kPmixPatience);
+
 // ---- A record is made.
 
 // How long any other record waits for its stacks and their names.

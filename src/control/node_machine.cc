@@ -1,7 +1,6 @@
 #include "control/node_machine.h"
 
 #include <algorithm>
-#include <csignal>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -364,22 +363,20 @@ void NodeMachine::JudgeAlone(const NodeRecord& record) {
     prints_.Add(kAbortNotice, PrintQueue::From::kNode);
 }
 
-// Nothing can hold a rank that gets SIGKILL. If it is the node's only one, we
-// have until its memory is freed to save a record and exit. Slurm would then
-// kill us and sleep for a second, which changes how the other ranks end.
+// If a node's only rank fails without waiting for us, we must save a record and
+// exit before Slurm reaps it. Slurm would kill us and sleep for a second, which
+// changes how the other ranks end.
 bool NodeMachine::RacesWithSlurm(const node::Look& look) const {
-  if (!surroundings_.in_slurm_cgroup || !surroundings_.has_monitor ||
-      look.from_outside || look.ranks.size() != 1)
-    return false;
-  const std::optional<Ending>& ending = look.ranks[0]->ending();
-  return ending && ending->kind == EndKind::kVanished &&
-         ending->code == SIGKILL;
+  return surroundings_.in_slurm_cgroup && surroundings_.has_monitor &&
+         !look.from_outside && look.ranks.size() == 1 &&
+         look.ranks[0]->FailedUnannounced();
 }
 
 bool NodeMachine::MayDismissRanks(const node::Look& look, Time now) const {
   if (state_ != NodeState::kAwaitingReport || OwesLastWord(look, now))
     return false;
-  if (RacesWithSlurm(look) && directory_.last_save.sequence == sequence_)
+  if (RacesWithSlurm(look) && (directory_.last_save.sequence == sequence_ ||
+                               now.s - entered_at_s_ > deadline::kDeathHold))
     return true;
   const bool nothing_to_await = !reporter_.needs_ranks ||
                                 !directory_.trouble.ok() ||

@@ -210,6 +210,12 @@ bool RankMachine::AwaitsWaitStatus(Time now) const {
          end->code == 0 && now.unix_s - end->unix_time <= kWaitStatusSeconds;
 }
 
+bool RankMachine::FailedUnannounced() const {
+  return state_ == RankState::kGone && !look_.noted_end && ending_->code != 0 &&
+         ending_->kind != EndKind::kSignal &&
+         ending_->kind != EndKind::kEndedByUs;
+}
+
 bool RankMachine::Finished(Time now) const {
   if (state_ == RankState::kWithdrawn) return false;
   if (state_ == RankState::kGone) return true;

@@ -111,6 +111,8 @@ class RankMachine {
     return state_ == RankState::kGone ? Hold::kNone : look_.hold;
   }
 
+  // It is gone, with a bad status, and no handler of ours has run.
+  bool FailedUnannounced() const;
   // It will do nothing more that we report.
   bool Finished(Time now) const;
   // It has just exited with status 0 without MPI_Finalize, as all may do.

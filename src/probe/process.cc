@@ -100,6 +100,7 @@ std::optional<ProcessStat> ParseProcessStat(absl::string_view text) {
   stat.kernel_thread = field(9, &flags) && (flags & kKernelThreadFlag) != 0;
   field(5, &stat.group);
   field(11, &stat.children_faults);
+  field(52, &stat.wait_status);
   uint64_t children_ticks[2] = {};
   if (field(16, &children_ticks[0]) && field(17, &children_ticks[1])) {
     stat.children_cpu_s =

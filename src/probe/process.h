@@ -27,6 +27,7 @@ struct ProcessStat {
   uint64_t children_faults = 0;  // Grows with each of them.
   int last_cpu = -1;
   bool kernel_thread = false;
+  int wait_status = 0;  // Of one that is ending, as `waitpid` will give it.
 };
 std::optional<ProcessStat> ParseProcessStat(absl::string_view text);
 std::optional<ProcessStat> ReadProcessStat(pid_t pid);

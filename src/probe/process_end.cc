@@ -8,12 +8,8 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdint>
-#include <string>
 
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_cat.h"
 #include "base/system.h"
-#include "probe/files.h"
 #include "probe/process.h"
 
 namespace mpiwatch {
@@ -31,17 +27,6 @@ constexpr auto kGetInfo = _IOWR(0xff, 11, PidInfo);
 
 bool IsZombie(const ProcessStat& stat) {
   return stat.state == 'Z' && stat.threads <= 1;
-}
-
-std::string ReadStatText(pid_t pid) {
-  return ReadText(absl::StrCat("/proc/", pid, "/stat"));
-}
-
-// proc(5): the wait status is the last field. 0 if there is none.
-int StatusIn(const std::string& stat) {
-  int status = 0;
-  return absl::SimpleAtoi(stat.substr(stat.rfind(' ') + 1), &status) ? status
-                                                                     : 0;
 }
 
 }  // namespace
@@ -62,14 +47,19 @@ bool ProcessEnd::HasEnded() const {
 
 // Older kernels give the status only once the main thread has begun to exit,
 // and a signal that was sent to one thread shows only in the status.
-bool ProcessEnd::IsBeingKilled() const {
-  return StatusIn(ReadStatText(pid_)) == SIGKILL || HasPendingKill(pid_);
+std::optional<int> ProcessEnd::ReadStatusWhileDying() const {
+  const std::optional<ProcessStat> stat = ReadProcessStat(pid_);
+  // A stopped process shows the signal that stopped it.
+  if (stat && stat->wait_status != 0 && stat->state != 'T' &&
+      stat->state != 't')
+    return stat->wait_status;
+  return HasPendingKill(pid_) ? std::optional(SIGKILL) : std::nullopt;
 }
 
 std::optional<int> ProcessEnd::ReadStatus() const {
-  const std::string stat = ReadStatText(pid_);
-  if (stat.find(") Z ") != std::string::npos && StatusIn(stat) != 0)
-    return StatusIn(stat);
+  const std::optional<ProcessStat> stat = ReadProcessStat(pid_);
+  if (stat && stat->state == 'Z' && stat->wait_status != 0)
+    return stat->wait_status;
   PidInfo info = {.mask = kInfoExit};
   if (ioctl(descriptor_, kGetInfo, &info) == 0 && (info.mask & kInfoExit) != 0)
     return info.exit_code;

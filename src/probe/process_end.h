@@ -21,8 +21,9 @@ class ProcessEnd {
 
   bool HasEnded() const;
 
-  // Whether SIGKILL has hit it. Its memory may yet take seconds to free.
-  bool IsBeingKilled() const;
+  // The wait status that it is dying with, unless that is 0. Its memory may yet
+  // take seconds to free.
+  std::optional<int> ReadStatusWhileDying() const;
 
   // As `waitpid` gives it. The kernel tells us while the process is a zombie,
   // and since Linux 6.15 afterwards too.

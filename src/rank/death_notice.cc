@@ -1,5 +1,6 @@
 #include "rank/death_notice.h"
 
+#include <linux/aio_abi.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -19,6 +20,11 @@ void HaveKernelAnnounceEnd(base::Futex& word) {
   word = static_cast<uint32_t>(syscall(SYS_gettid)) | FUTEX_WAITERS;
   // A sleeper must see this value, or it could miss the end of a later thread.
   base::Wake(word);
+}
+
+void GiveHelperHeadStartAtEnd() {
+  static aio_context_t context;
+  if (context == 0) syscall(SYS_io_setup, 1, &context);
 }
 
 }  // namespace mpiwatch::rank

@@ -11,6 +11,13 @@ namespace mpiwatch::rank {
 // is replaced (get_robust_list(2)).
 void HaveKernelAnnounceEnd(base::Futex& word);
 
+// Slurm must not find the helper still exiting when it reaps a node's only
+// rank, and no lock can see to that: whoever frees it is itself still there.
+// This has the kernel take some tens of milliseconds over the process's end,
+// which it spends asleep, to retire an unused context for asynchronous I/O
+// (exit_aio in fs/aio.c).
+void GiveHelperHeadStartAtEnd();
+
 }  // namespace mpiwatch::rank
 
 #endif  // MPIWATCH_RANK_DEATH_NOTICE_H_

@@ -1,5 +1,6 @@
 #include "rank/watcher.h"
 
+#include <fcntl.h>
 #include <link.h>
 #include <pthread.h>
 #include <sys/syscall.h>
@@ -28,18 +29,24 @@ base::Shared<pid_t> process_with_watcher;  // 0 if none is to be joined.
 // Gives the watcher a descriptor table of its own. It then never takes a number
 // that the program expects, and its stderr stays the job's even if the program
 // reopens descriptor 2.
-void LeaveDescriptorTable() {
+bool LeaveDescriptorTable() {
   if (!attach::CloseDescriptorsFrom(STDERR_FILENO + 1, kCloseRangeUnshare))
-    return;
+    return false;
   close(STDIN_FILENO);
   close(STDOUT_FILENO);
+  return true;
 }
 
 void* Watch(void* argument) {
   auto& attachment = *static_cast<attach::Attachment*>(argument);
   slot::Rank& rank = *attachment.rank();
   slot::Mailbox& mailbox = rank.mailbox;
-  LeaveDescriptorTable();
+  int pipe_ends[2] = {};
+  const bool has_pipe = LeaveDescriptorTable() &&
+                        attachment.may_need_death_hold() &&
+                        pipe2(pipe_ends, O_CLOEXEC) == 0;
+  mailbox.watcher_pipe = has_pipe ? pipe_ends[1] : 0;
+  if (attachment.ends_step_on_node()) GiveHelperHeadStartAtEnd();
   pthread_setname_np(pthread_self(), "mpiwatch");
   rank.watcher = static_cast<pid_t>(syscall(SYS_gettid));
   HaveKernelAnnounceEnd(mailbox.watcher_lives);

@@ -309,6 +309,8 @@ struct Mailbox {
   // A robust futex of the watcher's. The kernel marks it when that thread ends,
   // which is before a killed rank's memory is freed.
   base::Futex watcher_lives;
+  // A pipe in the watcher's own descriptor table, or 0. See watch/death_hold.h.
+  base::Shared<int> watcher_pipe;
   base::Futex orders;
   base::Shared<Need> need;
   base::Futex holds_begun;

@@ -9,9 +9,9 @@ namespace mpiwatch {
 FutexListener::FutexListener(std::shared_ptr<base::Futex> word,
                              std::function<void()> ring)
     : word_(std::move(word)) {
-  Background<bool>().Start([word = word_, stopped = stopped_,
-                            ring = std::move(ring),
-                            seen = word_->load()]() mutable {
+  Background<bool> thread;
+  thread.Start([word = word_, stopped = stopped_, ring = std::move(ring),
+                seen = word_->load()]() mutable {
     // The destructor may wake us just before we sleep.
     constexpr int64_t kLongestSleepNs = 60 * base::kSecondNs;
     while (!*stopped) {
@@ -21,6 +21,7 @@ FutexListener::FutexListener(std::shared_ptr<base::Futex> word,
     }
     return true;
   });
+  listens_ = thread.running();
 }
 
 FutexListener::~FutexListener() {

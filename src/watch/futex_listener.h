@@ -19,10 +19,13 @@ class FutexListener {
   FutexListener& operator=(const FutexListener&) = delete;
   ~FutexListener();
 
+  bool listens() const { return listens_; }
+
  private:
   std::shared_ptr<base::Futex> word_;
   std::shared_ptr<std::atomic<bool>> stopped_ =
       std::make_shared<std::atomic<bool>>();
+  bool listens_ = false;
 };
 
 }  // namespace mpiwatch

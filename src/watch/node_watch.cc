@@ -178,9 +178,12 @@ node::Look NodeWatch::Look(Time now, AwakeClock::Interval interval,
   auto speaker = std::ranges::find_if(
       ranks_, [](const auto& rank) { return rank->machine().MayPrint(); });
   if (speaker == ranks_.end()) speaker = ranks_.begin();
+  const auto company = ranks_.size() > 1 ? WatchedRank::Company::kOtherRanks
+                       : tasks_          ? WatchedRank::Company::kOtherSteps
+                                         : WatchedRank::Company::kNone;
   for (const auto& rank : ranks_) {
     machines_.push_back(&rank->machine());
-    rank->Listen(/*is_alone=*/ranks_.size() == 1, ring_);
+    rank->Listen(company, ring_);
     slot::Mailbox& mailbox = rank->slot().mailbox;
     mailbox.speaks_for_node = rank == *speaker;
     mailbox.check_helper_ns = base::ToNs(deadline::HelperCheck(pace.timeout_s));
@@ -303,8 +306,10 @@ void NodeWatch::EndAll(Time now) {
 void NodeWatch::DismissAll(const node::DismissRanks& how) {
   const bool exits_first =
       how.helper_exits_first && !(tasks_ && tasks_->helper_outlives_step);
-  for (const auto& rank : ranks_)
+  for (const auto& rank : ranks_) {
     rank->slot().mailbox.helper_exits_first = exits_first;
+    if (exits_first) rank->HoldDeathUntilExit();
+  }
   DismissTogether(ranks_);
   slots_.Remove();
   machines_.clear();

@@ -1,7 +1,6 @@
 #include "watch/watched_rank.h"
 
 #include <linux/futex.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -90,18 +89,36 @@ WatchedRank::~WatchedRank() {
   if (outside_ != nullptr) outside_->Stop();
 }
 
-void WatchedRank::Listen(bool is_alone, const std::function<void()>& ring) {
+void WatchedRank::Listen(Company company, const std::function<void()>& ring) {
   slot::Mailbox& mailbox = slot_->mailbox;
   if (!rings_ && slot_->pid_namespace != 0)
     rings_.emplace(std::shared_ptr<base::Futex>(slot_, &mailbox.rings), ring);
-  if (!is_alone) watcher_ends_.reset();
-  if (!watcher_ends_ && is_alone && mailbox.watcher_lives != 0)
-    watcher_ends_.emplace(
-        std::shared_ptr<base::Futex>(slot_, &mailbox.watcher_lives), ring);
+  if (company == Company::kOtherRanks) return death_hold_.reset();
+  // A rank gets a new watcher after `unshare`.
+  const auto inner = static_cast<pid_t>(mailbox.watcher_lives & FUTEX_TID_MASK);
+  const pid_t watcher = inner != 0 ? OuterId(*slot_, inner) : 0;
+  if (watcher == 0 || (death_hold_ && death_hold_->watcher() == watcher))
+    return;
+  death_hold_.emplace(
+      DeathHold::Watcher{
+          .pid = slot_->pid,
+          .tid = watcher,
+          .pipe = company == Company::kNone ? mailbox.watcher_pipe.get() : 0,
+          .lives = {slot_, &mailbox.watcher_lives}},
+      ring);
+}
+
+void WatchedRank::HoldDeathUntilExit() {
+  if (death_hold_) death_hold_->KeepUntilExit();
+}
+
+bool WatchedRank::WatcherHasEnded() const {
+  return death_hold_ && death_hold_->WatcherHasEnded();
 }
 
 bool WatchedRank::Look(Time now, double seconds, bool may_be_gone) {
   if (outside_ != nullptr) outside_->Follow();
+  const bool watcher_has_ended = WatcherHasEnded();
   RankLook look = ReadLook(now, may_be_gone);
   look.seconds = seconds;
   inspector_.Age(seconds);
@@ -109,7 +126,10 @@ bool WatchedRank::Look(Time now, double seconds, bool may_be_gone) {
       !machine_.ending())
     inspector_.ReadCode(now);
   const RankState before = machine_.state();
-  return Do(machine_.Step(look, now), before, now);
+  const RankActions actions = machine_.Step(look, now);
+  if (watcher_has_ended && !machine_.FailedUnannounced())
+    death_hold_->Release();
+  return Do(actions, before, now);
 }
 
 // A rank counts its last call, notes its end, and then holds or dies. We read
@@ -145,12 +165,11 @@ void WatchedRank::ReadEnd(Time now, bool may_be_gone, RankLook& look) {
   const RankLook& last = machine_.last_look();
   const bool worth_asking =
       may_be_gone || slot_->ending.kind == slot::EndKind::kFault;
-  const bool being_killed =
-      watcher_ends_ && !last.process_ended &&
-      (slot_->mailbox.watcher_lives & FUTEX_OWNER_DIED) != 0 &&
-      end_.IsBeingKilled();
+  const std::optional<int> dying_with = !last.process_ended && WatcherHasEnded()
+                                            ? end_.ReadStatusWhileDying()
+                                            : std::nullopt;
   look.process_ended =
-      last.process_ended || being_killed || (worth_asking && end_.HasEnded());
+      last.process_ended || dying_with || (worth_asking && end_.HasEnded());
   noted_kind_ = slot_->ending.kind.Acquire();
   bool news = look.process_ended != last.process_ended;
   if (noted_kind_ != slot::EndKind::kNone &&
@@ -182,8 +201,7 @@ void WatchedRank::ReadEnd(Time now, bool may_be_gone, RankLook& look) {
       look.memory_kill_limit_bytes = kills.limit_bytes;
   }
   if (look.process_ended && (news || machine_.AwaitsWaitStatus(now)))
-    look.wait_status =
-        being_killed ? W_EXITCODE(0, SIGKILL) : end_.ReadStatus();
+    look.wait_status = dying_with ? dying_with : end_.ReadStatus();
 }
 
 bool WatchedRank::Do(const RankActions& actions, RankState before, Time now) {

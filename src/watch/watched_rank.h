@@ -13,6 +13,7 @@
 #include "runtime/log.h"
 #include "slot/layout.h"
 #include "usage/sampler.h"
+#include "watch/death_hold.h"
 #include "watch/futex_listener.h"
 #include "watch/limit_check.h"
 #include "watch/pile_watch.h"
@@ -35,10 +36,14 @@ class WatchedRank {
   WatchedRank& operator=(const WatchedRank&) = delete;
   ~WatchedRank();
 
+  // What else this helper serves.
+  enum class Company { kNone, kOtherSteps, kOtherRanks };
+
   // Has `ring` called, from any thread, if the rank calls though it cannot
-  // signal us, and as soon as a node's only rank is killed. Slurm kills us once
-  // that one is gone.
-  void Listen(bool is_alone, const std::function<void()>& ring);
+  // signal us, and as soon as a node's only rank dies. Slurm kills us once that
+  // one is gone, so if it is all that we serve, its death is held up.
+  void Listen(Company company, const std::function<void()>& ring);
+  void HoldDeathUntilExit();
 
   // A look at the slot, `seconds` after the last. True if there is news for a
   // record.
@@ -69,6 +74,7 @@ class WatchedRank {
  private:
   RankLook ReadLook(Time now, bool may_be_gone);
   void ReadEnd(Time now, bool may_be_gone, RankLook& look);
+  bool WatcherHasEnded() const;
   bool Do(const RankActions& actions, RankState before, Time now);
 
   std::shared_ptr<slot::Rank> slot_;
@@ -84,7 +90,7 @@ class WatchedRank {
   PileWatch piles_;
   ThreadTimesReader thread_times_;
   std::optional<FutexListener> rings_;
-  std::optional<FutexListener> watcher_ends_;
+  std::optional<DeathHold> death_hold_;
   // What the slot held at the last look.
   uint32_t holds_begun_ = 0;
   slot::EndKind noted_kind_ = slot::EndKind::kNone;

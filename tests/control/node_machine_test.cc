@@ -1,5 +1,7 @@
 #include "control/node_machine.h"
 
+#include <sys/wait.h>
+
 #include <array>
 #include <csignal>
 
@@ -158,6 +160,19 @@ TEST(NodeMachine, ExitsOnceItHasSavedTheKillOfItsOnlyRankIfAMonitorReports) {
     node.Saved();
     node.Run(0.02);
     EXPECT_EQ(node.state() == NodeState::kExited, has_monitor);
+  }
+}
+
+TEST(NodeMachine, ExitsInTimeIfItCannotSaveItsOnlyRanksFailure) {
+  for (const int wait_status : {SIGKILL, SIGSEGV, W_EXITCODE(6, 0)}) {
+    OneRankNode node(OnHang::kReport, {100, 1e9}, {true, true});
+    node.Handle(node::ReporterNews{.needs_ranks = true});
+    node.rank_look.process_ended = true;
+    node.rank_look.wait_status = wait_status;
+    node.Run(deadline::kDeathHold - 0.1);
+    EXPECT_EQ(node.state(), NodeState::kAwaitingReport);
+    node.Run(0.2);
+    EXPECT_EQ(node.state(), NodeState::kExited);
   }
 }
 

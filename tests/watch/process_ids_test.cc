@@ -55,14 +55,16 @@ TEST(InnerIds, AreTheOuterOnesForAnyOtherRank) {
 }
 
 TEST(ProcessEnd, TellsAKillAsSoonAsItIsSent) {
-  for (const int signal_number : {SIGKILL, SIGTERM}) {
-    const pid_t child = StartSleeper(0);
-    const ProcessEnd end(child);
-    EXPECT_FALSE(end.IsBeingKilled());
-    kill(child, signal_number);
-    EXPECT_EQ(end.IsBeingKilled(), signal_number == SIGKILL);
-    waitpid(child, nullptr, 0);
-  }
+  const pid_t child = StartSleeper(0);
+  const ProcessEnd end(child);
+  EXPECT_EQ(end.ReadStatusWhileDying(), std::nullopt);
+  kill(child, SIGSTOP);
+  siginfo_t stopped;
+  waitid(P_PID, child, &stopped, WSTOPPED | WNOWAIT);
+  EXPECT_EQ(end.ReadStatusWhileDying(), std::nullopt);
+  kill(child, SIGKILL);
+  EXPECT_EQ(end.ReadStatusWhileDying(), SIGKILL);
+  waitpid(child, nullptr, 0);
 }
 
 TEST(AnyProcessEnd, KnowsWhichEndedFirst) {

@@ -27,6 +27,7 @@ static void go_wrong(void) {
   if (is("assert")) abort();
   if (is("abort")) MPI_Abort(MPI_COMM_WORLD, 5);
   if (is("exit")) exit(6);
+  if (is("quit")) _exit(6);
   if (is("kill")) raise(SIGKILL);
   if (is("kill_large")) die_large();
   if (is("hangup")) raise(SIGHUP);
