@@ -105,11 +105,12 @@ bool Attachment::Attach(const Place& place, const char* program,
                         const char* task_name) {
   task_name_ = task_name;
   local_rank_ = place.local_rank;
-  step_ends_with_ranks_ = place.launched && !UnderMpirun() && InCgroupOfStep();
+  const bool in_step = place.launched && InCgroupOfStep();
+  step_ends_with_ranks_ = in_step && !UnderMpirun();
   // Open MPI's daemons outlive a failed rank by a second, and Hydra's do not.
-  may_need_death_hold_ = place.launched && place.local_rank == 0 &&
+  may_need_death_hold_ = in_step && place.local_rank == 0 &&
                          getenv("OMPI_COMM_WORLD_RANK") == nullptr &&
-                         InheritedLaunchId() != nullptr && InCgroupOfStep();
+                         InheritedLaunchId() != nullptr;
   const char* node_tasks = getenv("SLURM_GTIDS");
   ends_step_on_node_ = may_need_death_hold_ && step_ends_with_ranks_ &&
                        node_tasks != nullptr &&
