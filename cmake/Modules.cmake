@@ -31,7 +31,7 @@ target_link_libraries(mpiwatch_library_options INTERFACE mpiwatch_warnings)
 target_compile_options(mpiwatch_library_options INTERFACE
   -O2 -fPIC -fvisibility=hidden -fno-exceptions -fno-rtti
   -fno-threadsafe-statics -fasynchronous-unwind-tables -fno-plt
-  -U_GLIBCXX_ASSERTIONS -falign-functions=64)
+  -U_GLIBCXX_ASSERTIONS -falign-functions=64 -fdata-sections)
 
 # mpiwatch_share_headers(TARGET): lets TARGET, and whatever links it, include
 # this folder's headers as "FOLDER/name.h". src/ itself is on no include path, so

@@ -17,6 +17,9 @@ mpiwatch_need_only_old_glibc(mpiwatch)
 # The exit handler and the watcher must outlive any dlclose.
 target_link_options(mpiwatch PRIVATE -Wl,--as-needed,-z,defs,-z,nodelete
   "-Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+# Every process of a job loads the library, and pays for each mapping and each
+# page that it touches. Sorting puts the small variables into one page.
+target_link_options(mpiwatch PRIVATE -Wl,-z,noseparate-code,--sort-section=alignment)
 # Linking as C keeps the C++ runtime out.
 set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
 set_target_properties(mpiwatch PROPERTIES

@@ -28,9 +28,6 @@ constexpr char kScriptInside[] = "/.singularity.d/env/99-mpiwatch.sh";
 // "APPTAINER" or "SINGULARITY", with which its variables begin. Apptainer also
 // answers to the other name, and then complains of the other's variables.
 const char* IdentifyRuntime(char (&path)[PATH_MAX]) {
-  const char* invoked = program_invocation_short_name;
-  if (strcmp(invoked, "apptainer") != 0 && strcmp(invoked, "singularity") != 0)
-    return nullptr;
   path[std::max<ssize_t>(readlink("/proc/self/exe", path, sizeof path - 1),
                          0)] = '\0';
   const char* name = base::BaseName(path);
@@ -121,9 +118,8 @@ void PassIn(const char* prefix, const char* name, const char* value) {
   if (value != nullptr && IsPlain(value)) setenv(prefixed, value, 1);
 }
 
-}  // namespace
-
-void PrepareContainer(char** arguments, bool for_rank) {
+// Not inlined, as its large frame would cost every process a page fault.
+[[gnu::noinline]] void RestartRuntime(char** arguments, bool for_rank) {
   char path[PATH_MAX];
   const char* prefix = IdentifyRuntime(path);
   if (prefix == nullptr || !attach::IsPreloaded()) return;
@@ -145,6 +141,14 @@ void PrepareContainer(char** arguments, bool for_rank) {
   }
   // Go reads the environment that the kernel gave it, and misses our changes.
   execve(path, arguments, environ);
+}
+
+}  // namespace
+
+void PrepareContainer(char** arguments, bool for_rank) {
+  const char* invoked = program_invocation_short_name;
+  if (strcmp(invoked, "apptainer") == 0 || strcmp(invoked, "singularity") == 0)
+    RestartRuntime(arguments, for_rank);
 }
 
 }  // namespace mpiwatch::rank

@@ -203,10 +203,8 @@ bool ClaimTasksJob() {
   return true;
 }
 
-}  // namespace
-
-bool JoinLauncher() {
-  if (!MayBeLauncher()) return false;
+// Not inlined, as its large frame would cost every process a page fault.
+[[gnu::noinline]] bool JoinIfLauncher() {
   char path[PATH_MAX];
   const Launcher launcher = IdentifySelf(path);
   if (launcher == Launcher::kNone) return false;
@@ -256,6 +254,10 @@ bool JoinLauncher() {
   }
   return true;
 }
+
+}  // namespace
+
+bool JoinLauncher() { return MayBeLauncher() && JoinIfLauncher(); }
 
 void StayOutOfLaunch() {
   char path[PATH_MAX];

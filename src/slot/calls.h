@@ -21,7 +21,7 @@ enum class Awaits : uint8_t {
 };
 
 struct CallInfo {
-  const char* name;
+  char name[40];  // A pointer would cost every process a relocation.
   Awaits awaits;
   bool polls;
   CallTraits traits;
