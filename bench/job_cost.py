@@ -14,6 +14,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 TESTBED = HERE.parent / "tests/testbed"
 MPIRUN = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "-n"]
+LAMMPS = ["lmp", "-log", "none", "-in", str(TESTBED / "melt.lammps"), "-var", "steps"]
 
 
 def cpu_seconds(process: Path) -> float:
@@ -32,8 +33,8 @@ class Bench:
 
     def start(self, command: list[str], watched: bool, **more: str) -> "subprocess.Popen[str]":
         environment = os.environ | {"LD_PRELOAD": str(self.library) if watched else "", "OMP_NUM_THREADS": "1"} | more
-        return subprocess.Popen(command, cwd=self.work, env=environment, text=True, stdout=subprocess.PIPE,
-                                stderr=subprocess.DEVNULL)
+        return subprocess.Popen(command, cwd=self.work, env=environment, text=True, stdin=subprocess.PIPE,
+                                stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
 
     def wall_seconds(self, command: list[str], watched: bool) -> float:
         start = time.perf_counter()
@@ -54,12 +55,12 @@ class Bench:
         command = [*MPIRUN, "2", self.build(HERE / "resting.c"), "0"]
         self.paired("start and end of a job", lambda watched: self.wall_seconds(command, watched), self.pairs)
 
+    def lammps_seconds(self, watched: bool) -> float:
+        printed = self.start([*MPIRUN, "2", *LAMMPS, str(self.steps)], watched).communicate()[0]
+        return float(re.findall(r"Loop time of ([\d.]+)", printed)[-1])
+
     def lammps(self) -> None:
-        def loop_seconds(watched: bool) -> float:
-            command = [*MPIRUN, "2", "lmp", "-log", "none", "-in", str(TESTBED / "melt.lammps"), "-var", "steps",
-                       str(self.steps)]
-            return float(re.findall(r"Loop time of ([\d.]+)", self.start(command, watched).communicate()[0])[-1])
-        self.paired(f"LAMMPS, {self.steps:,} steps", loop_seconds, self.pairs)
+        self.paired(f"LAMMPS, {self.steps:,} steps", self.lammps_seconds, self.pairs)
 
     def find_helper(self) -> Path:
         job_id = next(self.work.glob("mpiwatch-*/nodes")).parent.name.removeprefix("mpiwatch-")
@@ -80,7 +81,7 @@ class Bench:
         def kib(process: Path, field: str) -> int:
             return int(re.findall(rf"{field}:\s+(\d+)", (process / "status").read_text())[0])
 
-        job = self.start([*MPIRUN, "128", self.build(HERE / "resting.c"), "270"], True, OMPI_MCA_pml="ob1")
+        job = self.start([*MPIRUN, "128", self.build(HERE / "resting.c"), "390"], True, OMPI_MCA_pml="ob1")
         start = time.monotonic()
         assert job.stdout is not None
         for _ in range(128):
@@ -88,7 +89,7 @@ class Bench:
         time.sleep(1)
         helper = self.find_helper()
         print(f"helper with 128 ranks, their start of {time.monotonic() - start:.0f} s: {cpu_seconds(helper):.2f} s")
-        for first, last in (0, 30), (30, 120), (120, 240):
+        for first, last in (0, 30), (30, 120), (120, 240), (240, 360):
             before = cpu_seconds(helper)
             time.sleep(last - first)
             print(f"helper with 128 ranks, second {first} to {last}:"
@@ -98,7 +99,7 @@ class Bench:
 
     def cpu_time(self) -> None:
         """Samples every process of a job of about a minute with perf."""
-        lammps = ["lmp", "-log", "none", "-in", str(TESTBED / "melt.lammps"), "-var", "steps", str(4 * self.steps)]
+        lammps = [*LAMMPS, str(round(60 * self.steps / self.lammps_seconds(False)))]
         for name, program in ("LAMMPS", lammps), ("Allreduce alone", [self.build(HERE / "fixed_work.c"), "60", "0"]):
             record = "perf record -q -o samples -e cpu-clock -c 500000 env".split()
             self.start([*record, f"LD_PRELOAD={self.library}", *MPIRUN, "2", *program], False).communicate()

@@ -204,9 +204,10 @@ void TaskLink::RingHelper() const {
   if (const pid_t helper = atoi(target); helper > 1) kill(helper, SIGURG);
 }
 
-void TaskLink::PermitHelper() {
+bool TaskLink::PermitHelper() {
   // Without Yama, the kernel refuses the call.
-  if (helper_ == 0 && prctl(PR_SET_PTRACER, 0) == 0 && slot() != nullptr) {
+  if (helper_ == 0 && prctl(PR_SET_PTRACER, 0) != 0) return false;
+  if (helper_ == 0 && slot() != nullptr) {
     // A helper that has not come by then never will.
     const int64_t left_ns =
         slot_->started_ns + base::ToNs(deadline::kTaskHeard) - base::NowNs();
@@ -214,6 +215,7 @@ void TaskLink::PermitHelper() {
     helper_ = static_cast<pid_t>(slot_->helper.load());
   }
   if (helper_ > 0) prctl(PR_SET_PTRACER, helper_);
+  return true;
 }
 
 void TaskLink::Delegate() {

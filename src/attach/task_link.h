@@ -35,7 +35,8 @@ class TaskLink {
   slot::Task* slot();
 
   // Under Yama, the helper may read only the processes that name it.
-  void PermitHelper();
+  // False if the kernel needs no such permission.
+  bool PermitHelper();
 
   // The caller has a slot of its own, and so a report of its own.
   void Delegate();

@@ -17,7 +17,7 @@ constexpr double kUrgentLookSeconds = 0.002;
 
 // A short job needs every sample that it can get.
 constexpr double kEarlyLookSeconds = 0.125;
-constexpr double kSettlingSeconds = 30;
+constexpr double kSettlingSeconds = 10;
 
 constexpr double kTimeoutsForLastWord = 5;
 

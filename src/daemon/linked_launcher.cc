@@ -1,8 +1,10 @@
 #include "daemon/linked_launcher.h"
 
+#include <poll.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <csignal>
 
 #include "absl/strings/str_split.h"
@@ -13,8 +15,9 @@
 namespace mpiwatch {
 namespace {
 
-// A launcher that is killed rings no bell.
+// Between looks for a killed launcher, if no thread can wait for that.
 constexpr double kLookSeconds = 0.25;
+constexpr double kLongestWaitSeconds = 60;
 
 }  // namespace
 
@@ -23,13 +26,24 @@ LinkedLauncher::LinkedLauncher(attach::LauncherLink& link)
       end_(link.launcher),
       inquiry_(link.launcher, link.stderr_bytes, base::Now()) {
   link.monitor = getpid();
+  if (end_.descriptor() < 0) return;
+  // A launcher that is killed rings no bell.
+  listener_.Start([&link, descriptor = end_.descriptor()] {
+    pollfd end = {descriptor, POLLIN, 0};
+    while (poll(&end, 1, -1) < 0 && errno == EINTR) {
+    }
+    attach::RingMonitor(link);
+    return true;
+  });
 }
 
 void LinkedLauncher::Ring() { attach::RingMonitor(link_); }
 
 void LinkedLauncher::Wait(double most_s) {
+  const double longest_s =
+      listener_.running() ? kLongestWaitSeconds : kLookSeconds;
   base::Sleep(link_.rings, rings_heard_,
-              base::ToNs(std::clamp(most_s, 0.0, kLookSeconds)));
+              base::ToNs(std::clamp(most_s, 0.0, longest_s)));
   rings_heard_ = link_.rings;
 }
 

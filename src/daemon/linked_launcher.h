@@ -5,6 +5,7 @@
 #include "daemon/launch_inquiry.h"
 #include "helper/monitor.h"
 #include "probe/process_end.h"
+#include "usage/budget.h"
 
 namespace mpiwatch {
 
@@ -28,6 +29,7 @@ class LinkedLauncher final : public Launcher {
  private:
   attach::LauncherLink& link_;
   ProcessEnd end_;
+  Background<bool> listener_;
   LaunchInquiry inquiry_;
   uint32_t rings_heard_ = 0;
 };

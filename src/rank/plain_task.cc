@@ -66,8 +66,7 @@ void JoinTask(char** arguments) {
                   attach::NameTask(arguments[0], arguments[1]));
   }
   // The kernel forgets the permission in a child.
-  task.PermitHelper();
-  AfterForkInChild([] { task.PermitHelper(); });
+  if (task.PermitHelper()) AfterForkInChild([] { task.PermitHelper(); });
   if (slot::Task* slot = task.is_root() ? task.slot() : nullptr)
     NoteUncaughtPythonException(slot->uncaught);
 }

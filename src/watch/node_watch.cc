@@ -156,6 +156,7 @@ node::Look NodeWatch::Look(Time now, AwakeClock::Interval interval,
                      .news = std::exchange(adopted_since_look_, false),
                      .woken = slots_.TakeWakeCall()};
   if (job_.directory.empty()) return look;
+  for (const auto& rank : ranks_) rank->Prefetch();
   const bool one_may_be_gone = ends_.TakeNews();
   for (const auto& rank : ranks_) {
     // A launcher may kill the other ranks before we see the first one's death.

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <csignal>
 #include <filesystem>
+#include <initializer_list>
 #include <iterator>
 #include <utility>
 
@@ -114,6 +115,14 @@ void WatchedRank::HoldDeathUntilExit() {
 
 bool WatchedRank::WatcherHasEnded() const {
   return death_hold_ && death_hold_->WatcherHasEnded();
+}
+
+void WatchedRank::Prefetch() const {
+  for (const void* field : std::initializer_list<const void*>{
+           &slot_->phase, &slot_->threads[0].epoch, &slot_->threads[1].epoch,
+           &slot_->api.progressed, &slot_->handled_signal, &slot_->ending.kind,
+           &slot_->mailbox.orders, &machine_.last_look()})
+    __builtin_prefetch(field);
 }
 
 bool WatchedRank::Look(Time now, double seconds, bool may_be_gone) {

@@ -45,6 +45,9 @@ class WatchedRank {
   void Listen(Company company, const std::function<void()>& ring);
   void HoldDeathUntilExit();
 
+  // A look is mostly cache misses. This lets those of all ranks overlap.
+  void Prefetch() const;
+
   // A look at the slot, `seconds` after the last. True if there is news for a
   // record.
   bool Look(Time now, double seconds, bool may_be_gone);
