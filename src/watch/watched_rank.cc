@@ -121,8 +121,11 @@ void WatchedRank::Prefetch() const {
   for (const void* field : std::initializer_list<const void*>{
            &slot_->phase, &slot_->threads[0].epoch, &slot_->threads[1].epoch,
            &slot_->api.progressed, &slot_->handled_signal, &slot_->ending.kind,
-           &slot_->mailbox.orders, &machine_.last_look()})
+           &slot_->mailbox.orders})
     __builtin_prefetch(field);
+  constexpr size_t kCacheLineBytes = 64;
+  for (size_t offset = 0; offset < sizeof *this; offset += kCacheLineBytes)
+    __builtin_prefetch(reinterpret_cast<const char*>(this) + offset);
 }
 
 bool WatchedRank::Look(Time now, double seconds, bool may_be_gone) {
