@@ -16,13 +16,6 @@ constexpr size_t kWitnesses = 3;
 // A node that will be overdue by the end of a call need not be called.
 constexpr double kCallSeconds = 3 * deadline::kStatusAnswer;
 
-double LongestStandstill(const NodeRecord& node) {
-  double longest_s = 0;
-  for (const RankRecord& rank : node.ranks)
-    longest_s = std::max(longest_s, rank.still_s);
-  return longest_s;
-}
-
 }  // namespace
 
 std::vector<const NodeRecord*> RollCall::Begin(Nodes live, double timeout_s,

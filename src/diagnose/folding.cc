@@ -188,14 +188,12 @@ bool Folder::Add(const NodeRecord& node) {
   if (!IsRecent(node.elapsed_s) || !IsFoldable(node, digest_.timeout_s))
     return false;
   const bool thinned = std::ranges::all_of(node.ranks, WaitsInCollectivesAlone);
-  Absorb(
-      {.pattern = PatternMaker(node, thinned).Make(),
-       .thinned = thinned,
-       .still_s = std::ranges::max_element(node.ranks, {}, &RankRecord::still_s)
-                      ->still_s,
-       .elapsed_s = node.elapsed_s,
-       .steady_since_s = node.steady_since_s,
-       .nodes = {{node.name, node.host, node.key, node.ranks[0].rank}}});
+  Absorb({.pattern = PatternMaker(node, thinned).Make(),
+          .thinned = thinned,
+          .still_s = LongestStandstill(node),
+          .elapsed_s = node.elapsed_s,
+          .steady_since_s = node.steady_since_s,
+          .nodes = {{node.name, node.host, node.key, node.ranks[0].rank}}});
   return true;
 }
 

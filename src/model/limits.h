@@ -61,6 +61,10 @@ struct Gauge {
                   file_system, use)
 };
 
+inline bool IsAtHardLimit(const Gauge& gauge) {
+  return gauge.hard_limit != kUnlimited && gauge.used >= gauge.hard_limit;
+}
+
 struct Limits {
   // The errno with which it ended. That may be from a call of long before.
   int error = 0;

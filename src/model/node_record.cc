@@ -1,5 +1,6 @@
 #include "model/node_record.h"
 
+#include <algorithm>
 #include <csignal>
 
 namespace mpiwatch {
@@ -18,6 +19,13 @@ const Stack* FindStack(const NodeRecord& node, int index) {
 
 const CallSite* FindSite(const NodeRecord& node, int index) {
   return Find(node.sites, index);
+}
+
+double LongestStandstill(const NodeRecord& node) {
+  double longest_s = 0;
+  for (const RankRecord& rank : node.ranks)
+    longest_s = std::max(longest_s, rank.still_s);
+  return longest_s;
 }
 
 bool IsFaultSignal(int number) {

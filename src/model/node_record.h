@@ -197,6 +197,9 @@ struct NodeRecord {
 const Stack* FindStack(const NodeRecord& node, int index);
 const CallSite* FindSite(const NodeRecord& node, int index);
 
+// Of any of the node's ranks, in seconds.
+double LongestStandstill(const NodeRecord& node);
+
 }  // namespace mpiwatch
 
 #endif  // MPIWATCH_MODEL_NODE_RECORD_H_

@@ -47,9 +47,7 @@ bool FailedInCollective(const Member& member) {
 bool UsedUpItsCpuTime(const RankRecord& rank) {
   return rank.limits &&
          std::ranges::any_of(rank.limits->gauges, [](const Gauge& gauge) {
-           return gauge.resource == Resource::kCpuTime &&
-                  gauge.hard_limit != kUnlimited &&
-                  gauge.used >= gauge.hard_limit;
+           return gauge.resource == Resource::kCpuTime && IsAtHardLimit(gauge);
          });
 }
 
@@ -178,10 +176,11 @@ bool KilledWithTheRest(const Roster& roster, const std::vector<int>& failed) {
       (first.sender.empty() || job.watched_ranks == 1))
     return true;
   // When a job is cancelled, Open MPI's daemon may kill its ranks outright just
-  // before the scheduler's signal reaches the others.
+  // before the scheduler's signal reaches the others. mpirun may crash then,
+  // and leave no status.
   const bool daemon_was_quicker = first.kind == EndKind::kVanished &&
                                   job.launch.launcher == "openmpi" &&
-                                  job.launch.exit_status.has_value();
+                                  (job.launch.exit_status || job.launch.ended);
   const auto alike = std::ranges::count_if(failed, [&](int rank) {
     const Ending& ending = *roster[rank].record->ending;
     return (ending.kind == first.kind ||

@@ -140,8 +140,7 @@ Met JudgeGauge(const Gauge& gauge, const Symptoms& symptoms) {
                 symptoms.gave_up || !symptoms.failed);
     case Resource::kCpuTime:
       return by(symptoms.signal == SIGXCPU,
-                symptoms.killed && gauge.hard_limit != kUnlimited &&
-                    gauge.used >= gauge.hard_limit);
+                symptoms.killed && IsAtHardLimit(gauge));
     case Resource::kSpace:
     case Resource::kInodes:
     case Resource::kQuota:

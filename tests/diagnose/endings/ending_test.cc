@@ -64,6 +64,9 @@ TEST(EndingTest, ACancellationMayReachOneNodeAsSigkill) {
   EXPECT_EQ(Gist(job.Judge(Occasion::kEnd)), "terminated:");
   job.launch.exit_status = 137;
   EXPECT_EQ(Gist(job.Judge(Occasion::kEnd)), "crashed: rank-died 1");
+  job.launch.exit_status.reset();
+  job.launch.ended = true;
+  EXPECT_EQ(Gist(job.Judge(Occasion::kEnd)), "terminated:");
 }
 
 TEST(EndingTest, SrunsStatusTellsOfASigkillThatNoHelperSaw) {
