@@ -26,6 +26,8 @@ endif()
 # Options for code that runs inside it: no C++ runtime, and nothing exported by
 # accident. It is always optimised, as the exports rely on tail calls. Aligned
 # functions keep an edit elsewhere from changing a message's cost by a third.
+# Without a PLT nothing is bound lazily, which could overflow the program's own
+# small stack for signal handlers.
 add_library(mpiwatch_library_options INTERFACE)
 target_link_libraries(mpiwatch_library_options INTERFACE mpiwatch_warnings)
 target_compile_options(mpiwatch_library_options INTERFACE
