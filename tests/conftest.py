@@ -68,6 +68,8 @@ class Job:
         """For a job that fails while ranks are in MPI_Finalize. The report must then do without its status."""
         until(lambda: self.process.poll() is not None)
         self.stop()
+        # Open MPI 4's mpirun may crash there too, and is then not held for the report.
+        until(lambda: self.report()["edition"]["stage"] != "interim")
 
     def succeeds(self):
         assert self.wait() == 0, self.stderr

@@ -311,6 +311,9 @@ void NodeMachine::On(node::RecordMade& made, Time now, node::Actions& actions) {
   NodeRecord& record = made.record;
   name_ = record.name;
   record.sequence = ++sequence_;
+  // Whoever asked stops waiting at the answer, so that must have the stacks.
+  if (!schedule_.PromptOneWillFollow(now, made.named))
+    requests_answered_ = requests_heard_;
   record.requests_answered = requests_answered_;
   record.timeout_s = settings_.Timeout(record.longest_ordinary_wait_s);
   record.steady_since_s =
@@ -434,7 +437,7 @@ void NodeMachine::On(const node::RequestArrived& request, Time now,
   if (request.kind == Request::kProbe) actions.emplace_back(node::ProbeCpus{});
   if (request.kind == Request::kStacks || request.kind == Request::kReport)
     actions.emplace_back(node::TakeSnapshots{});
-  ++requests_answered_;
+  ++requests_heard_;
   schedule_.WantPromptly(now, deadline::kNaming);
 }
 

@@ -119,6 +119,7 @@ class NodeMachine {
 
   std::string name_;
   uint64_t sequence_;  // Of the latest record.
+  uint64_t requests_heard_ = 0;
   uint64_t requests_answered_ = 0;
   uint32_t reports_asked_ = 0;
   SaveSchedule schedule_;

@@ -41,6 +41,10 @@ bool SaveSchedule::RoutineOneIsDue(Time now, const Pace& pace,
                                     : interval_s_);
 }
 
+bool SaveSchedule::PromptOneWillFollow(Time now, bool named) const {
+  return haste_ == Haste::kPrompt && wanted() && !named && now.s < wanted_by_s_;
+}
+
 void SaveSchedule::NoteMade(const NodeRecord& record, Time now,
                             const Pace& pace, bool named) {
   if (named || now.s >= wanted_by_s_) wanted_by_s_ = kNever;

@@ -26,6 +26,9 @@ class SaveSchedule {
   // `named`: no stack is being copied or named.
   bool WantedOneIsDue(Time now, const Pace& pace, bool named) const;
   bool RoutineOneIsDue(Time now, const Pace& pace, bool near_timeout) const;
+  // Whether a prompt one still waits for its stacks, and so will follow a
+  // record that is made now.
+  bool PromptOneWillFollow(Time now, bool named) const;
 
   void NoteMade(const NodeRecord& record, Time now, const Pace& pace,
                 bool named);

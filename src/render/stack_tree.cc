@@ -43,6 +43,11 @@ std::string StateOf(const ThreadState& thread, const RankRecord& rank) {
 }
 
 std::string StateOf(const Ending& ending) {
+  if (ending.mpi_error) {
+    const std::string& error_class = ending.mpi_error->error_class;
+    return "failed with " +
+           (error_class.empty() ? "an MPI error" : error_class);
+  }
   switch (ending.kind) {
     case EndKind::kExit:
       return absl::StrCat("exited with status ", ending.code);

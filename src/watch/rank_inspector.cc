@@ -192,6 +192,10 @@ void RankInspector::KeepSnapshot(const slot::Inspection* inspection) {
   snapshot_age_s_ = 0;
 }
 
+Snapshot RankInspector::Glance() const {
+  return TakeSnapshot(slot_, nullptr, clocks_, code_, namer_, std::nullopt);
+}
+
 bool RankInspector::DropSnapshot() {
   ending_stack_.reset();
   return std::exchange(snapshot_, std::nullopt).has_value();

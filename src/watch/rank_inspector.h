@@ -52,6 +52,8 @@ class RankInspector {
   void Age(double seconds) { snapshot_age_s_ += seconds; }
 
   const std::optional<Snapshot>& snapshot() const { return snapshot_; }
+  // What the slot alone says now: the wait and the tables, but no stack.
+  Snapshot Glance() const;
   // False if there was none.
   bool DropSnapshot();
 

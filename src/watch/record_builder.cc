@@ -69,7 +69,10 @@ class Reduction {
     }
   }
 
-  void AddRank(WatchedRank& watched, const std::map<pid_t, int>& rank_of_pid) {
+  // `explains_failure`: what it has called may be why another rank's call has
+  // failed, and we may be killed before it has stood still.
+  void AddRank(WatchedRank& watched, const std::map<pid_t, int>& rank_of_pid,
+               bool explains_failure) {
     const slot::Rank& slot = watched.slot();
     RankRecord rank = watched.machine().Record();
     rank.role = ReadRole(slot, watched.program());
@@ -80,10 +83,15 @@ class Reduction {
     if (rank.ending) rank.ending->stack = StackIndex(inspector.ending_stack());
     rank.limits = watched.limits().result();
     AddPiles(watched, rank);
-    const std::optional<Snapshot>& snapshot = inspector.snapshot();
+    const std::optional<Snapshot> glance =
+        explains_failure && !inspector.snapshot()
+            ? std::optional(inspector.Glance())
+            : std::nullopt;
+    const std::optional<Snapshot>& snapshot =
+        glance ? glance : inspector.snapshot();
     const bool still = rank.still_s + rank.stopped_s >= kLeastStillSeconds ||
                        (rank.ending && rank.ending->kind != EndKind::kExit);
-    if (snapshot && (still || slot.task)) {
+    if (snapshot && (still || slot.task || explains_failure)) {
       rank.standstill = snapshot->standstill;
       MapSites(*rank.standstill, SiteMapOf(watched));
       for (size_t i = 0; i < snapshot->threads.size(); ++i) {
@@ -261,6 +269,11 @@ bool HasReachedFinalize(const std::unique_ptr<WatchedRank>& rank) {
          (phase == Phase::kInFinalize || phase == Phase::kFinalized);
 }
 
+bool HasFailedInMpi(const std::unique_ptr<WatchedRank>& rank) {
+  const std::optional<Ending>& ending = rank->machine().ending();
+  return ending && ending->mpi_error;
+}
+
 }  // namespace
 
 void ReduceRanks(std::span<const std::unique_ptr<WatchedRank>> ranks,
@@ -282,7 +295,12 @@ void ReduceRanks(std::span<const std::unique_ptr<WatchedRank>> ranks,
     if (record.mpi_library.empty() && (slot.init_ns == 0 || slot.singleton))
       record.mpi_library = rank->inspector().code().FindMpiLibrary();
   }
-  for (const auto& rank : ranks) reduction.AddRank(*rank, rank_of_pid);
+  const bool call_has_failed = std::ranges::any_of(ranks, HasFailedInMpi);
+  for (const auto& rank : ranks) {
+    reduction.AddRank(*rank, rank_of_pid,
+                      call_has_failed && !rank->machine().ending() &&
+                          rank->machine().phase() != Phase::kFinalized);
+  }
   if (!ranks.empty() && std::ranges::all_of(ranks, HasReachedFinalize))
     reduction.AddFinalCounts(ranks);
   reduction.Finish();

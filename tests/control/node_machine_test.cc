@@ -34,7 +34,7 @@ class OneRankNode {
                         .ranks = ranks,
                         .directory = "/job",
                         .job_size = 2,
-                        .named = true,
+                        .named = named,
                         .saver_operation = saver_operation});
     }
   }
@@ -44,7 +44,7 @@ class OneRankNode {
       if (std::holds_alternative<node::MakeRecord>(action)) {
         Handle(node::RecordMade{
             .record = {.name = "n0", .job_size = 2, .ranks = {rank_.Record()}},
-            .named = true});
+            .named = named});
       }
       done_.push_back(std::move(action));
     }
@@ -71,6 +71,7 @@ class OneRankNode {
 
   RankLook rank_look = {.pid = 7, .phase = Phase::kRunning};
   uint64_t saver_operation = 0;
+  bool named = true;
 
  private:
   Time now_;
@@ -195,6 +196,20 @@ TEST(NodeMachine, EndsItsRanksOnlyIfItSeesTheHangItself) {
   node.rank_look.seconds = 2;
   node.Run(2);  // Nor does the order wait for a later standstill.
   EXPECT_TRUE(node.Did<node::EndRanks>().empty());
+}
+
+TEST(NodeMachine, ARoutineRecordThatLacksTheStacksIsNoAnswer) {
+  OneRankNode node;
+  const size_t saves = node.Did<node::SaveRecord>().size();
+  while (node.Did<node::SaveRecord>().size() == saves) node.Run(0.02);
+  node.Run(node.LastSave().record.interval_s - 0.1);
+  node.named = false;
+  node.Handle(node::RequestArrived{Request::kStacks});
+  node.Run(0.2);
+  ASSERT_EQ(node.Did<node::SaveRecord>().size(), saves + 2);
+  EXPECT_EQ(node.LastSave().record.requests_answered, 0);
+  node.Run(deadline::kNaming);  // It answers even if the names never come.
+  EXPECT_EQ(node.LastSave().record.requests_answered, 1);
 }
 
 TEST(NodeMachine, SaysOnceThatTheDirectoryFails) {

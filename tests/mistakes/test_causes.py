@@ -29,6 +29,15 @@ def test_cause_is_given(mpirun, wrong, name):
     assert not blames_the_machine(job.report())
 
 
+def test_cause_is_in_the_first_report_of_a_failed_call(mpirun, wrong):
+    """A scheduler may kill the helper with the ranks, and then there is no later one."""
+    job = mpirun(3, wrong, "short_broadcast", MPIWATCH_DEBUG=1)
+    job.wait_unless_the_launcher_deadlocks()
+    verdicts = job.until(lambda: [verdict for log in job.directory.glob("mpiwatch-*/debug-*.log")
+                                  for verdict in re.findall(r"publishes edition .*CRASHED.*\n", log.read_text())])
+    assert verdicts and all(re.search(CAUSES["short_broadcast"][1][0], verdict) for verdict in verdicts), verdicts
+
+
 def test_a_fatal_error_ends_the_job_as_it_would_without_us(mpi, mpirun, start, wrong, tmp_path):
     bare = start(*mpi.launcher(2), wrong, "negative_tag", directory=tmp_path / "bare")
     job = mpirun(2, wrong, "negative_tag")

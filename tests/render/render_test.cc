@@ -113,6 +113,16 @@ TEST(Text, ShowsWhereARankCrashed) {
               HasSubstr("poke (a.c:3)\n     [crashed with SIGSEGV]"));
 }
 
+TEST(Text, ShowsAnMpiErrorAsSuchInTheStacks) {
+  Report report = Healthy(1);
+  NodeRecord& node = report.job.nodes[0];
+  node.stacks = {{{{.function = "poke", .file = "a.c", .line = 3}}}};
+  node.ranks[1].ending = {.kind = EndKind::kFault,
+                          .stack = 0,
+                          .mpi_error = MpiError{.error_class = "MPI_ERR_TAG"}};
+  EXPECT_THAT(RenderText(report), HasSubstr("[failed with MPI_ERR_TAG]"));
+}
+
 TEST(Text, ATaskThatFinishedIsNoLongerComputing) {
   Report report = Healthy(1);
   RankRecord& task = report.job.nodes[0].ranks[0];
