@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "base/time.h"
+
 namespace mpiwatch {
 
 void Election::Observe(const std::optional<Lease>& lease, double seconds,
@@ -31,9 +33,11 @@ void Election::Observe(const std::optional<Lease>& lease, double seconds,
       priority_ != kMonitorPriority
           ? 1 + static_cast<double>(priority_) / std::max(job_size_, 1)
           : 3;
+  const double rest_s =
+      lease ? std::clamp(lease->rest_s, 0.0, pace.Record(kNever)) : 0;
   leading_ |= unchanged_s_ >= (priority_ == kMonitorPriority && !lease
                                    ? pace.timeout_s
-                                   : turn * pace.LeaseExpiry());
+                                   : turn * pace.LeaseExpiry() + rest_s);
 }
 
 Lease Election::Renew(const Pace& pace, LatestVerdict verdict) {

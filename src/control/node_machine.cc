@@ -318,7 +318,12 @@ void NodeMachine::On(node::RecordMade& made, Time now, node::Actions& actions) {
   record.timeout_s = settings_.Timeout(record.longest_ordinary_wait_s);
   record.steady_since_s =
       std::max(0.0, record.elapsed_s - (now.s - unsteady_at_s_));
-  record.interval_s = pace_.Record(record.elapsed_s);
+  const bool all_is_well = calm_ && pace_.OrdinaryPause() > 0 &&
+                           !reporter_.verdict.problem &&
+                           reporter_.sampling.ranks.empty();
+  record.interval_s =
+      all_is_well ? pace_.CalmRecord(record.elapsed_s, record.ranks.size())
+                  : pace_.Record(record.elapsed_s);
 
   if (made.use == node::RecordUse::kExport) {
     // Every rank of the job is in MPI_Finalize by now.
@@ -350,9 +355,9 @@ void NodeMachine::On(node::RecordMade& made, Time now, node::Actions& actions) {
     const bool gathered = record.done && route_ == Route::kGathersOverMpi;
     const bool timed_out =
         std::exchange(timed_out_when_saved_, timed_out_) < timed_out_;
-    actions.emplace_back(
-        node::SaveRecord{std::move(record), urgent, gathered, timed_out,
-                         timed_out && settings_.on_hang != OnHang::kReport});
+    actions.emplace_back(node::SaveRecord{
+        std::move(record), urgent, gathered, timed_out,
+        timed_out && settings_.on_hang != OnHang::kReport, all_is_well});
   }
 }
 

@@ -60,6 +60,18 @@ TimeLimitWatch::Action TimeLimitWatch::Step(Time now, const Pace& pace) {
   return Action::kNone;
 }
 
+double TimeLimitWatch::SecondsToSpare(Time now, const Pace& pace) const {
+  if (state_ == TimeLimitState::kDistant) {
+    return std::max(0.0, limit_.ends_unix_s - now.unix_s - kAnswerSeconds -
+                             LeadSeconds(limit_, pace) - pace.Lease());
+  }
+  if (state_ != TimeLimitState::kUnknown) return 0;
+  // A question that has failed is repeated in no hurry.
+  return can_ask_ && answered_at_s_ == -kNever
+             ? std::max(0.0, started_at_s_ + kLeastAgeSeconds - now.s)
+             : kNever;
+}
+
 void TimeLimitWatch::Answer(std::optional<TimeLimit> limit, Time now) {
   answered_at_s_ = now.s;
   if (state_ == TimeLimitState::kNear) return;  // It came too late.

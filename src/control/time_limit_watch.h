@@ -28,6 +28,8 @@ class TimeLimitWatch {
   TimeLimitWatch(std::optional<TimeLimit> given, bool can_ask, Time start);
 
   Action Step(Time now, const Pace& pace);
+  // For this long, Step need not be called at the pace of the lease.
+  double SecondsToSpare(Time now, const Pace& pace) const;
   // Missing if the scheduler did not answer.
   void Answer(std::optional<TimeLimit> limit, Time now);
 

@@ -27,10 +27,14 @@ SpawnedWorld ToSpawnedWorld(ReportHead head) {
 
 }  // namespace
 
-void SpawnedWorlds::Notice(const NodeRecord& record) {
-  job_spawns_ |= std::ranges::any_of(record.sites, [](const CallSite& site) {
+bool HasSpawned(const NodeRecord& record) {
+  return std::ranges::any_of(record.sites, [](const CallSite& site) {
     return TraitsOf(site.call).spawns;
   });
+}
+
+void SpawnedWorlds::Notice(const NodeRecord& record) {
+  job_spawns_ |= HasSpawned(record);
 }
 
 std::optional<std::vector<SpawnedWorld>> SpawnedWorlds::Read(

@@ -12,6 +12,8 @@
 
 namespace mpiwatch {
 
+bool HasSpawned(const NodeRecord& record);
+
 // Reads the reports of the worlds that a job has spawned. It touches no file
 // until a record shows that the job spawns.
 class SpawnedWorlds {

@@ -4,8 +4,16 @@
 #include <utility>
 
 #include "base/deadlines.h"
+#include "exchange/spawned_worlds.h"
 
 namespace mpiwatch {
+namespace {
+
+bool IsWholeJob(const NodeRecord& record) {
+  return std::ssize(record.ranks) == record.job_size && !HasSpawned(record);
+}
+
+}  // namespace
 
 ReporterThread::ReporterThread(Runtime& runtime, Inbox<node::Event>& node,
                                const LocalRanks& ranks, Exchange& gathered,
@@ -28,7 +36,8 @@ void ReporterThread::NoteSaved(const JobDirectory& directory,
   // The monitor knows more of the launch, so it gets the first chance. But it
   // may be absent, or on another file system.
   Saved saved = {
-      .own = {lowest_rank, save.urgent, save.timed_out, likely_nodes},
+      .own = {lowest_rank, save.urgent, save.timed_out, likely_nodes,
+              save.all_is_well && IsWholeJob(record) ? record.interval_s : 0},
       .gathered = save.gathered,
       .describes_launch = !record.ranks.empty() && lowest_rank == 0 &&
                           (!role_.has_monitor || record.done ||

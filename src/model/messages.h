@@ -41,8 +41,9 @@ struct Lease {
   int nodes = 0;
   LatestVerdict verdict;
   SamplingOrder sampling;
+  double rest_s = 0;  // The next renewal may be this much later than usual.
   MPIWATCH_FIELDS(holder, priority, renewal, resigned, timeout_s, nodes,
-                  verdict, sampling)
+                  verdict, sampling, rest_s)
 };
 
 // One reading of all nodes' records.

@@ -8,6 +8,7 @@
 #include "absl/strings/strip.h"
 #include "probe/counters.h"
 #include "probe/files.h"
+#include "probe/kept_files.h"
 #include "probe/mounts.h"
 
 namespace mpiwatch {
@@ -25,7 +26,7 @@ bool Lists(absl::string_view list, absl::string_view word) {
 int64_t ReadHeldBytes(const Cgroup& cgroup, int64_t limit_bytes) {
   const char* used =
       cgroup.version2 ? "/memory.current" : "/memory.usage_in_bytes";
-  if (ReadNumber(cgroup.directory + used).value_or(0) < limit_bytes / 10 * 8)
+  if (RereadNumber(cgroup.directory + used).value_or(0) < limit_bytes / 10 * 8)
     return 0;
   const std::string counts = ReadText(cgroup.directory + "/memory.stat");
   return FindNumber(counts, cgroup.version2 ? "anon" : "total_rss")
@@ -97,7 +98,7 @@ std::optional<double> ReadThrottledSeconds(const Cgroup& cgroup,
                                            Quotas quotas) {
   const char* file = quotas == Quotas::kOwn ? "/cpu.stat" : "/cpu.stat.local";
   const std::optional<int64_t> time =
-      FindNumber(ReadText(cgroup.directory + file),
+      FindNumber(RereadText(cgroup.directory + file),
                  cgroup.version2 ? "throttled_usec" : "throttled_time");
   if (!time) return std::nullopt;
   return static_cast<double>(*time) * (cgroup.version2 ? 1e-6 : 1e-9);
@@ -124,7 +125,7 @@ MemoryLimit ReadMemoryLimit(const std::vector<Cgroup>& cgroups) {
   const Cgroup* tightest = nullptr;
   for (const Cgroup& cgroup : cgroups) {
     const auto consider = [&](const char* file) {
-      const int64_t bytes = ReadNumber(cgroup.directory + file).value_or(0);
+      const int64_t bytes = RereadNumber(cgroup.directory + file).value_or(0);
       // Of equal limits the outer one is hit first.
       if (bytes > 0 && bytes < kNoMemoryLimit &&
           (tightest == nullptr || bytes <= limit.bytes)) {
@@ -138,13 +139,13 @@ MemoryLimit ReadMemoryLimit(const std::vector<Cgroup>& cgroups) {
   if (tightest == nullptr) return limit;
   const std::string& directory = tightest->directory;
   if (tightest->version2) {
-    const std::string events = ReadText(directory + "/memory.events");
+    const std::string events = RereadText(directory + "/memory.events");
     limit.hits = FindNumber(events, "max").value_or(0) +
                  FindNumber(events, "high").value_or(0);
-    limit.stalled_s = ParsePressure(ReadText(directory + "/memory.pressure"));
+    limit.stalled_s = ParsePressure(RereadText(directory + "/memory.pressure"));
   } else {
-    limit.hits = ReadNumber(directory + "/memory.failcnt").value_or(0) +
-                 ReadNumber(directory + "/memory.memsw.failcnt").value_or(0);
+    limit.hits = RereadNumber(directory + "/memory.failcnt").value_or(0) +
+                 RereadNumber(directory + "/memory.memsw.failcnt").value_or(0);
   }
   limit.held_bytes = ReadHeldBytes(*tightest, limit.bytes);
   return limit;

@@ -10,6 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "probe/files.h"
+#include "probe/kept_files.h"
 
 namespace mpiwatch {
 namespace {
@@ -22,7 +23,7 @@ int64_t SumOf(const std::string& directory,
               std::initializer_list<const char*> files) {
   int64_t sum = 0;
   for (const char* file : files) {
-    sum += ReadNumber(directory + file).value_or(0);
+    sum += RereadNumber(directory + file).value_or(0);
   }
   return sum;
 }
@@ -94,7 +95,7 @@ std::optional<double> ParsePressure(absl::string_view text) {
 }
 
 std::optional<PagingCounts> ReadPagingCounts(const std::string& root) {
-  const std::string text = ReadText(root + "/proc/vmstat");
+  const std::string text = RereadText(root + "/proc/vmstat");
   const std::optional<int64_t> faults = FindNumber(text, "pgmajfault");
   if (!faults) return std::nullopt;
   return PagingCounts{
@@ -104,7 +105,7 @@ std::optional<PagingCounts> ReadPagingCounts(const std::string& root) {
       .refaults = FindNumber(text, "workingset_refault").value_or(0) +
                   FindNumber(text, "workingset_refault_file").value_or(0),
       .kills = FindNumber(text, "oom_kill").value_or(0),
-      .stalled_s = ParsePressure(ReadText(root + "/proc/pressure/memory"))};
+      .stalled_s = ParsePressure(RereadText(root + "/proc/pressure/memory"))};
 }
 
 std::optional<int64_t> ReadMemoryBytes(absl::string_view name,
@@ -128,7 +129,7 @@ std::optional<int64_t> ReadThermalEvents(int cpu, const std::string& root) {
   const std::string directory = CpuFile(root, cpu, "thermal_throttle/");
   const auto core = ReadNumber(directory + "core_throttle_count");
   if (!core) return std::nullopt;
-  return *core + SumOf(directory, {"package_throttle_count"});
+  return *core + ReadNumber(directory + "package_throttle_count").value_or(0);
 }
 
 std::vector<Link> ReadLinks(const std::string& root) {

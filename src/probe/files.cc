@@ -26,14 +26,6 @@ absl::Status StatusOf(int error) {
           std::generic_category().message(error)};
 }
 
-std::optional<int64_t> LeadingNumber(absl::string_view text) {
-  int64_t number = 0;
-  const auto result =
-      std::from_chars(text.data(), text.data() + text.size(), number);
-  if (result.ec != std::errc()) return std::nullopt;
-  return number;
-}
-
 }  // namespace
 
 absl::StatusOr<std::string> ReadFile(const std::string& path,
@@ -86,6 +78,14 @@ std::string ReadText(const std::string& path) {
   std::string text = ReadFile(path).value_or("");
   absl::StripAsciiWhitespace(&text);
   return text;
+}
+
+std::optional<int64_t> LeadingNumber(absl::string_view text) {
+  int64_t number = 0;
+  const auto result =
+      std::from_chars(text.data(), text.data() + text.size(), number);
+  if (result.ec != std::errc()) return std::nullopt;
+  return number;
 }
 
 std::optional<int64_t> ReadNumber(const std::string& path) {

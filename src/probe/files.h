@@ -28,7 +28,8 @@ std::string ReadLink(const std::string& path);
 // A small file without the white space around it, or empty.
 std::string ReadText(const std::string& path);
 
-// The integer with which a small file begins.
+// The integer with which a text, or a small file, begins.
+std::optional<int64_t> LeadingNumber(absl::string_view text);
 std::optional<int64_t> ReadNumber(const std::string& path);
 
 // The names in a directory, sorted; none if it cannot be read.

@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "probe/files.h"
+#include "probe/kept_files.h"
 
 namespace mpiwatch {
 namespace {
@@ -46,12 +47,12 @@ std::optional<ThreadTimes> ReadCoarseTimes(pid_t pid, pid_t tid) {
   return ThreadTimes{.cpu_s = stat->cpu_s, .switches = switches};
 }
 
-std::vector<ThreadTimes> ReadTimesOf(pid_t pid,
-                                     const std::vector<pid_t>& tids) {
+std::vector<ThreadTimes> ReadTimesOf(pid_t pid, const std::vector<pid_t>& tids,
+                                     decltype(ReadText) read = ReadText) {
   std::vector<ThreadTimes> threads;
   for (const pid_t tid : tids) {
     std::optional<ThreadTimes> times =
-        ParseSchedStat(ReadText(ThreadPath(pid, tid, "schedstat")));
+        ParseSchedStat(read(ThreadPath(pid, tid, "schedstat")));
     if (!times) times = ReadCoarseTimes(pid, tid);
     if (!times) continue;
     times->pid = pid;
@@ -141,6 +142,10 @@ std::vector<ThreadTimes> ReadThreadTimes(pid_t pid) {
 
 std::vector<ThreadTimes> ReadMainThreadTimes(pid_t pid) {
   return ReadTimesOf(pid, {pid});
+}
+
+std::vector<ThreadTimes> RereadMainThreadTimes(pid_t pid) {
+  return ReadTimesOf(pid, {pid}, RereadText);
 }
 
 std::optional<double> ReadCpuSeconds(pid_t pid) {

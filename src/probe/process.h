@@ -46,6 +46,8 @@ std::optional<ThreadTimes> ParseSchedStat(absl::string_view text);
 // One small read for each thread.
 std::vector<ThreadTimes> ReadThreadTimes(pid_t pid);
 std::vector<ThreadTimes> ReadMainThreadTimes(pid_t pid);
+// The same for a rank, through probe/kept_files.h.
+std::vector<ThreadTimes> RereadMainThreadTimes(pid_t pid);
 
 // Of all its threads, also those that have ended. It opens no file.
 std::optional<double> ReadCpuSeconds(pid_t pid);

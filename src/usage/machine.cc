@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "model/rank_set.h"
 #include "probe/files.h"
+#include "probe/kept_files.h"
 
 namespace mpiwatch {
 namespace {
@@ -79,7 +80,7 @@ double MachineSampler::SampleThrottling() {
 
 NodeInterval MachineSampler::SampleCpus(double seconds) {
   NodeInterval interval{.seconds = seconds, .throttled_s = SampleThrottling()};
-  std::map<int, CpuTimes> now = ParseCpuTimes(ReadText(root_ + "/proc/stat"));
+  std::map<int, CpuTimes> now = ParseCpuTimes(RereadText(root_ + "/proc/stat"));
   for (const auto& [cpu, times] : now) {
     const auto before = cpu_times_.find(cpu);
     if (before == cpu_times_.end()) continue;

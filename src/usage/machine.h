@@ -39,7 +39,8 @@ class MachineSampler {
   void SampleClocks(double elapsed_s, const CpuList& busy, Window& interval);
 
   void RefreshHeldMemory() {
-    limit_.held_bytes = ReadMemoryLimit(memory_cgroups_).held_bytes;
+    if (limit_.bytes > 0)
+      limit_.held_bytes = ReadMemoryLimit(memory_cgroups_).held_bytes;
   }
   MemoryKills ReadMemoryKills() const;
   HeldMemory held_memory() const {

@@ -9,6 +9,7 @@ namespace {
 
 // Listing a rank's sockets costs a system call for each.
 constexpr size_t kMostFollowedRanks = 4;
+constexpr double kQuietBytes = 64 << 10;
 
 }  // namespace
 
@@ -30,11 +31,14 @@ void NetworkSampler::Survey(std::span<const pid_t> ranks) {
         static_cast<double>(ranks.size()) / static_cast<double>(followed);
   }
   connections_ = std::move(open);
+  only_quiet_local_connections_ = false;
 }
 
 void NetworkSampler::Sample(double elapsed_s, Window& interval) {
   link_ration_.Spend(elapsed_s, [&] { ReadLinkTraffic(interval); });
-  if (!connections_.empty() && !tcp_unreadable_) {
+  // The kernel walks its whole table of connections for each reading.
+  if (!connections_.empty() && !tcp_unreadable_ &&
+      !only_quiet_local_connections_) {
     tcp_ration_.Spend(elapsed_s, [&] { ReadTcpTraffic(interval); });
   }
   interval.round_trip_s = round_trip_s_;
@@ -70,6 +74,7 @@ void NetworkSampler::ReadTcpTraffic(Window& interval) {
   tcp_unreadable_ = !all.ok();
   if (tcp_unreadable_) return;
   double weighted_round_trip_s = 0;
+  only_quiet_local_connections_ = true;
   for (const TcpConnection& now : *all) {
     const auto known = connections_.find(now.inode);
     if (known == connections_.end()) continue;
@@ -77,11 +82,11 @@ void NetworkSampler::ReadTcpTraffic(Window& interval) {
     const auto bytes =
         static_cast<double>(now.moved_bytes - before.moved_bytes);
     all_tcp_bytes_ += bytes * ranks_per_followed_;
-    if (absl::StartsWith(now.peer_address, "127.") ||
-        now.peer_address == "::1" ||
-        std::ranges::count(own_addresses_, now.peer_address) > 0) {
-      continue;
-    }
+    const bool local = absl::StartsWith(now.peer_address, "127.") ||
+                       now.peer_address == "::1" ||
+                       std::ranges::count(own_addresses_, now.peer_address) > 0;
+    only_quiet_local_connections_ &= local && bytes < kQuietBytes;
+    if (local) continue;
     // The kernel counts segments in 32 bits.
     const double segments =
         static_cast<uint32_t>(now.segments_sent - before.segments_sent);

@@ -50,6 +50,9 @@ class NetworkSampler {
   double all_tcp_bytes_ = 0;
   double round_trip_s_ = 0;
   bool tcp_unreadable_ = false;
+  // All lead to this node and are quiet, as the launcher's are in a job that
+  // runs over a fabric. They are then read only after each survey.
+  bool only_quiet_local_connections_ = false;
   Ration link_ration_{0.0003};
   Ration tcp_ration_{0.0005};
 };

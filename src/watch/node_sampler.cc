@@ -162,7 +162,7 @@ void NodeSampler::SampleSyscalls(Ranks ranks, Time now, double elapsed_s) {
   }
   // Ranks that are never found at a file are asked ever less often.
   const double rarity =
-      calm_ ? std::clamp((elapsed_s - file_seen_at_s_) / 10, 1.0, 6.0) : 1;
+      calm_ ? std::clamp((elapsed_s - file_seen_at_s_) / 3, 1.0, 6.0) : 1;
   // At random, so that samples do not fall into step with the program.
   next_syscall_sample_s_ =
       now.s + std::uniform_real_distribution(0.5, 1.5)(random_) * rarity *

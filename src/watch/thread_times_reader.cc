@@ -19,7 +19,7 @@ const std::vector<ThreadTimes>& ThreadTimesReader::Read(pid_t pid,
   auto main = std::ranges::find(threads_, pid, &ThreadTimes::tid);
   if (!exactly && all_cpu_s && others_cpu_s_ &&
       short_readings_++ < kMostShortReadings) {
-    const std::vector<ThreadTimes> now = ReadMainThreadTimes(pid);
+    const std::vector<ThreadTimes> now = RereadMainThreadTimes(pid);
     if (!now.empty() && *all_cpu_s - now[0].cpu_s - *others_cpu_s_ <
                             kNegligibleShare * seconds) {
       *main = now[0];

@@ -36,6 +36,18 @@ TEST(Election, TheNextNodeTakesOverAndGivesWayAgain) {
   EXPECT_FALSE(second.leading());
 }
 
+TEST(Election, AHolderMayRestButNotForEver) {
+  const auto taken_over_after = [](double rest_s) {
+    Election monitor("launcher", kMonitorPriority, 0);
+    int seconds = 0;
+    for (; !monitor.leading(); ++seconds)
+      monitor.Observe(Lease{.holder = "a", .rest_s = rest_s}, 1, Pace());
+    return seconds;
+  };
+  EXPECT_EQ(taken_over_after(10), taken_over_after(0) + 10);
+  EXPECT_EQ(taken_over_after(1e9), taken_over_after(0) + 30);
+}
+
 TEST(Election, AnyNodeTakesTheLeaseFromTheMonitor) {
   Election last("c", 8, 12);
   last.Observe(Lease{.holder = "launcher", .priority = kMonitorPriority}, 0,

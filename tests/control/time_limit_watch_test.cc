@@ -81,5 +81,21 @@ TEST(TimeLimitWatch, AJobWithoutALimitAsksOnce) {
   EXPECT_THAT(doings.told_s, IsEmpty());
 }
 
+TEST(TimeLimitWatch, NothingFallsDueInTheTimeThatItCanSpare) {
+  const TimeLimit limit = {.ends_unix_s = 600, .seconds = 600};
+  for (const auto given : {std::optional(limit), std::optional<TimeLimit>()}) {
+    TimeLimitWatch watch(given, /*can_ask=*/true, {0, 0});
+    std::vector<double> told_s;
+    for (Time now = {0, 0}; now.s < 600; now.unix_s = now.s) {
+      const TimeLimitWatch::Action action = watch.Step(now, Pace());
+      if (action == TimeLimitWatch::Action::kAskScheduler)
+        watch.Answer(limit, now);
+      if (action == TimeLimitWatch::Action::kTellUser) told_s.push_back(now.s);
+      now.s += Pace().Lease() + watch.SecondsToSpare(now, Pace());
+    }
+    EXPECT_THAT(told_s, ElementsAre(AllOf(Gt(564), Lt(568))));
+  }
+}
+
 }  // namespace
 }  // namespace mpiwatch

@@ -1,9 +1,7 @@
 #include "probe/process.h"
 
-#include <arpa/inet.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,6 +10,7 @@
 #include "probe/files.h"
 #include "probe/launch.h"
 #include "probe/locks.h"
+#include "probe/loopback.h"
 #include "probe/mounts.h"
 #include "probe/process_end.h"
 #include "probe/sockets.h"
@@ -121,26 +120,15 @@ TEST(Locks, NamesOnlyALocalHolder) {
 }
 
 TEST(Sockets, SeesALoopbackConnection) {
-  sockaddr_in address{.sin_family = AF_INET,
-                      .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  auto* generic = reinterpret_cast<sockaddr*>(&address);
-  socklen_t size = sizeof address;
-  const int server = socket(AF_INET, SOCK_STREAM, 0);
-  const int client = socket(AF_INET, SOCK_STREAM, 0);
-  ASSERT_EQ(bind(server, generic, size), 0);
-  ASSERT_EQ(listen(server, 1), 0);
-  ASSERT_EQ(getsockname(server, generic, &size), 0);
-  ASSERT_EQ(connect(client, generic, size), 0);
+  const Loopback loopback;
   const auto connections = ReadTcpConnections();
   if (!connections.ok()) GTEST_SKIP() << connections.status();
-  const auto found = std::ranges::find(*connections, ntohs(address.sin_port),
+  const auto found = std::ranges::find(*connections, loopback.server_port(),
                                        &TcpConnection::peer_port);
   ASSERT_NE(found, connections->end());
   EXPECT_EQ(found->peer_address, "127.0.0.1");
   EXPECT_GT(found->segments_sent, 0);
   EXPECT_THAT(ReadSocketInodes(getpid()), Contains(found->inode));
-  close(client);
-  close(server);
 }
 
 TEST(Launch, SlurmOptionsGetTheirLongForm) {

@@ -167,6 +167,31 @@ TEST_F(ReporterTest, ACompletedJobKeepsOnlyItsReport) {
   EXPECT_EQ(stderr_.Count("completed in"), 1);
 }
 
+TEST_F(ReporterTest, AJobsOnlyNodeRestsUntilItsNextRecord) {
+  job_ = StillJob(2, 2);
+  SaveRecords();
+  Reporter& reporter = Start("n0", 0);
+  Run(reporter, 1);
+  reporter.Handle(report::OwnRecordSaved{.rest_s = 30});
+  EXPECT_GT(reporter.SecondsToWake(), 30);
+  EXPECT_NEAR(directory_.ReadLease().value_or(Lease()).rest_s, 30, 0.01);
+
+  runtime_.Sleep(10);
+  Deadlock();
+  reporter.Handle(report::OwnRecordSaved{});
+  EXPECT_EQ(Saved().outcome, Outcome::kHung);
+  EXPECT_LE(reporter.SecondsToWake(), Pace().Lease());
+  EXPECT_EQ(directory_.ReadLease().value_or(Lease{.rest_s = 1}).rest_s, 0);
+}
+
+TEST_F(ReporterTest, NoNodeRestsWhileAnotherHasARecord) {
+  SaveRecords();
+  Reporter& reporter = Start("n0", 0);
+  Run(reporter, 1);
+  reporter.Handle(report::OwnRecordSaved{.rest_s = 30});
+  EXPECT_LE(reporter.SecondsToWake(), Pace().Lease());
+}
+
 TEST_F(ReporterTest, ASuccessorDoesNotRunTheCommandOnAVerdictAgain) {
   Deadlock();
   Run(Start("n0", 0), 5);

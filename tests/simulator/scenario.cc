@@ -133,6 +133,11 @@ Scenario DrawScenario(Random& random) {
   Settings& settings = scenario.settings;
   settings.timeout_s =
       random.Chance(0.02) ? 120 : random.OneOf({3.0, 4.0, 8.0});
+  // A job on one node, which has run long enough for its reporter to rest.
+  if (scenario.nodes == 1 && random.Chance(0.25)) {
+    settings.timeout_s = 120;
+    scenario.work_s = random.Between(15, 150);
+  }
   settings.timeout_is_set = settings.timeout_s != 120;
   settings.on_hang = random.OneOf(
       {OnHang::kReport, OnHang::kReport, OnHang::kAbort, OnHang::kAbortAny});

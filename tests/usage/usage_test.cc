@@ -9,6 +9,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "probe/fake_root.h"
+#include "probe/loopback.h"
+#include "probe/sockets.h"
 #include "probe/topology.h"
 #include "usage/accounting.h"
 #include "usage/inventory.h"
@@ -290,6 +292,28 @@ TEST_F(Sampler, SyscallSamplesTellFilesFromSleep) {
   EXPECT_THAT(sampler_.RanksToSampleSyscalls(), ElementsAre(0));
   EXPECT_EQ(Fill().delays, Delays{.file_s = 1});
   EXPECT_EQ(record_.usage.files.at(0).path, "/a");
+}
+
+TEST(Network, QuietLocalConnectionsAreReadOnlyAfterASurvey) {
+  if (!ReadTcpConnections().ok()) GTEST_SKIP() << "the kernel has no sock_diag";
+  const Loopback loopback;
+  const FakeRoot root;
+  const pid_t self[] = {getpid()};
+  NetworkSampler network(root.path());
+  auto counted_kibibytes = [&, elapsed_s = 0.0]() mutable {
+    Window interval;
+    network.Sample(elapsed_s += 1000, interval);
+    return network.EstimateTcpBytes() / 1024;
+  };
+  network.Survey(self);
+  EXPECT_LT(counted_kibibytes(), 1);
+  loopback.Move(100);
+  EXPECT_LT(counted_kibibytes(), 1);
+  network.Survey(self);
+  const double caught_up = counted_kibibytes();
+  EXPECT_GE(caught_up, 100);
+  loopback.Move(100);  // Once it is busy, every sample reads it.
+  EXPECT_GE(counted_kibibytes(), caught_up + 100);
 }
 
 }  // namespace
