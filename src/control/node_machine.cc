@@ -69,8 +69,11 @@ double NodeMachine::NextLookSeconds(Time now) const {
   const double age_s = now.s - started_at_s_;
   if (all_finalized_ || !held_.empty()) return kBusyLookSeconds;
   // MPI_Init has waited for every rank, so no more are to come after it.
-  if (age_s < deadline::kCheckIn)
-    return calm_ ? std::min(kEarlyLookSeconds, pace_.Look()) : kBusyLookSeconds;
+  if (age_s < deadline::kCheckIn) {
+    return calm_ || whole_job_in_init_
+               ? std::min(kEarlyLookSeconds, pace_.Look())
+               : kBusyLookSeconds;
+  }
   return calm_ && age_s > kSettlingSeconds ? pace_.CalmLook() : pace_.Look();
 }
 
@@ -112,6 +115,11 @@ void NodeMachine::Serve(const node::Look& look, Time now,
                         node::Actions& actions) {
   all_finalized_ =
       !look.ranks.empty() && std::ranges::all_of(look.ranks, IsFinalizedOrGone);
+  whole_job_in_init_ =
+      std::ssize(look.ranks) == look.job_size &&
+      std::ranges::all_of(look.ranks, [](const RankMachine* rank) {
+        return rank->phase() == Phase::kInInit && !rank->ending();
+      });
   SetPace(look, now);
   calm_ = !look.ranks.empty() &&
           std::ranges::all_of(look.ranks, [&](const RankMachine* rank) {

@@ -115,6 +115,7 @@ class NodeMachine {
   TimedOut timed_out_when_saved_ = TimedOut::kNone;
   Pace pace_;
   bool all_finalized_ = false;
+  bool whole_job_in_init_ = false;
   bool calm_ = false;  // All ranks are in MPI's running phase, and get on.
 
   std::string name_;
