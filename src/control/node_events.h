@@ -94,7 +94,7 @@ struct SaveRecord {
   // that an order to abort may follow.
   bool timed_out = false;
   bool expects_abort = false;
-  bool all_is_well = false;  // The ranks get on, and no rule suspects any.
+  bool calm = false;  // All ranks are in MPI's running phase, and get on.
 };
 struct ReadRequest {};
 // Hands the record to a rank, for MPIWATCH_REDUCE=mpi.

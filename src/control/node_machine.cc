@@ -68,7 +68,8 @@ double NodeMachine::NextLookSeconds(Time now) const {
     return schedule_.urgent() ? kUrgentLookSeconds : kBusyLookSeconds;
   const double age_s = now.s - started_at_s_;
   if (all_finalized_ || !held_.empty()) return kBusyLookSeconds;
-  // MPI_Init has waited for every rank, so no more are to come after it.
+  // Ranks are adopted at looks. No more are to come once MPI_Init has returned,
+  // or if it is the whole job that waits in that call.
   if (age_s < deadline::kCheckIn) {
     return calm_ || whole_job_in_init_
                ? std::min(kEarlyLookSeconds, pace_.Look())
@@ -326,12 +327,7 @@ void NodeMachine::On(node::RecordMade& made, Time now, node::Actions& actions) {
   record.timeout_s = settings_.Timeout(record.longest_ordinary_wait_s);
   record.steady_since_s =
       std::max(0.0, record.elapsed_s - (now.s - unsteady_at_s_));
-  const bool all_is_well = calm_ && pace_.OrdinaryPause() > 0 &&
-                           !reporter_.verdict.problem &&
-                           reporter_.sampling.ranks.empty();
-  record.interval_s =
-      all_is_well ? pace_.CalmRecord(record.elapsed_s, record.ranks.size())
-                  : pace_.Record(record.elapsed_s);
+  record.interval_s = pace_.Record(record.elapsed_s);
 
   if (made.use == node::RecordUse::kExport) {
     // Every rank of the job is in MPI_Finalize by now.
@@ -365,7 +361,7 @@ void NodeMachine::On(node::RecordMade& made, Time now, node::Actions& actions) {
         std::exchange(timed_out_when_saved_, timed_out_) < timed_out_;
     actions.emplace_back(node::SaveRecord{
         std::move(record), urgent, gathered, timed_out,
-        timed_out && settings_.on_hang != OnHang::kReport, all_is_well});
+        timed_out && settings_.on_hang != OnHang::kReport, calm_});
   }
 }
 

@@ -2,7 +2,6 @@
 #define MPIWATCH_CONTROL_PACE_H_
 
 #include <algorithm>
-#include <cstddef>
 
 #include "base/deadlines.h"
 
@@ -39,11 +38,6 @@ struct Pace {
     const double longest = std::clamp(timeout_s / 4, 0.25, 30.0);
     return std::max(std::clamp(elapsed_s / 4, std::min(1.0, longest), longest),
                     SoonestRecord());
-  }
-  // The same while all is well. A record costs some 50 us a rank, so a node
-  // with many starts at the interval that others reach later.
-  double CalmRecord(double elapsed_s, size_t ranks) const {
-    return Record(std::max(elapsed_s, static_cast<double>(ranks) / 2));
   }
   // While a standstill passes the timeout.
   double UrgentRecord() const {

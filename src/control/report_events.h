@@ -97,8 +97,8 @@ struct OwnRecordSaved {
   bool urgent = false;     // A rank is held for it.
   bool timed_out = false;  // So the other nodes are likely to save one too.
   int likely_nodes = 1;    // If all have as many ranks as this one has so far.
-  // If it is the job's only node and all is well, no news can come before its
-  // next record, which is due in this time.
+  // If it is the job's only node and its ranks get on, no news can come before
+  // its next record, which is due in this time.
   double rest_s = 0;
   std::optional<NodeRecord> last_record;  // If the node's ranks have all ended.
 };

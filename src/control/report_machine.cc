@@ -104,7 +104,8 @@ double ReportMachine::SecondsToNextMerge() const {
     return std::max(pace_.Lease(),
                     LikelyPace().nodes / kEarlyLeaseReadsPerSecond);
   }
-  // A report that could not be saved is tried again at the usual pace.
+  // A job's only node is woken by its own records, and need not poll for them.
+  // But a report that could not be saved is tried again at the usual pace.
   if (rests_until_s_ > now_.s && saved_ && !saved_->gist.empty()) {
     return pace_.Lease() + std::min(rests_until_s_ - now_.s,
                                     time_limit_.SecondsToSpare(now_, pace_));
@@ -160,17 +161,17 @@ void ReportMachine::On(report::OwnRecordSaved& own) {
       wake_at_s_ = std::min(wake_at_s_, now_.s + SecondsToNextMerge());
   }
   const bool may_rest = own.rest_s > pace_.Lease();
-  may_rest_until_s_ = may_rest ? now_.s + own.rest_s : -kNever;
-  const bool rest_begins_or_ends =
-      state_ == ReportState::kLeading &&
-      (may_rest || wake_at_s_ > now_.s + pace_.Lease());
+  no_news_before_s_ = may_rest ? now_.s + own.rest_s : -kNever;
+  const bool rests = wake_at_s_ > now_.s + pace_.Lease();
+  if (state_ == ReportState::kLeading && (may_rest || rests))
+    wake_at_s_ = now_.s;
   if (own.last_record) {
     Enter(ReportState::kStandingBy);
     last_s_.lease_read = -kNever;
     // A cache may hide it from us, and MPI does not carry it.
     records_.Add(*std::move(own.last_record));
   }
-  if (own.urgent || own.last_record || rest_begins_or_ends) On(report::Wake{});
+  if (own.urgent || own.last_record) On(report::Wake{});
 }
 
 void ReportMachine::On(report::ReportWanted) {
@@ -246,7 +247,7 @@ void ReportMachine::RenewLease() {
   Lease lease = election_.Renew(pace_, verdict_);
   lease.sampling = sampling_;
   if (state_ == ReportState::kLeading && records_.size() == 1)
-    lease.rest_s = std::max(0.0, may_rest_until_s_ - now_.s);
+    lease.rest_s = std::max(0.0, no_news_before_s_ - now_.s);
   rests_until_s_ = now_.s + lease.rest_s;
   actions_.emplace_back(report::WriteLease{std::move(lease)});
 }

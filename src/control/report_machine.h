@@ -200,9 +200,8 @@ class ReportMachine {
   double started_at_s_;
   double entered_at_s_;
   double wake_at_s_;
-  // Until when we need not look, by our own record, and as our lease has said.
-  double may_rest_until_s_ = -kNever;
-  double rests_until_s_ = -kNever;
+  double no_news_before_s_ = -kNever;  // From OwnRecordSaved::rest_s.
+  double rests_until_s_ = -kNever;     // As our lease has told the monitor.
   double failing_since_s_ = kNever;  // The job has crashed, or is being killed.
   int renewals_at_entry_ = 0;
   int likely_nodes_ = 1;

@@ -47,9 +47,11 @@ bool SaveSchedule::PromptOneWillFollow(Time now, bool named) const {
 
 void SaveSchedule::NoteMade(const NodeRecord& record, Time now,
                             const Pace& pace, bool named) {
-  if (named || now.s >= wanted_by_s_) wanted_by_s_ = kNever;
   // One that is made again for its names stays prompt.
-  haste_ = named || repeats_for_names_ || urgent() ? Haste::kNone : haste_;
+  if (!PromptOneWillFollow(now, named) &&
+      (named || repeats_for_names_ || urgent()))
+    haste_ = Haste::kNone;
+  if (named || now.s >= wanted_by_s_) wanted_by_s_ = kNever;
   made_at_s_ = now.s;
   interval_s_ = record.interval_s;
   // A kill may come at any time, so a standstill is saved each time it doubles.

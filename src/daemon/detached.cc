@@ -46,7 +46,7 @@ void PrepareDetachedProcess() {
   unsetenv("DEBUGINFOD_URLS");
   // A command that we run, and that hangs, must not keep the slots' lock.
   fcntl(attach::kHandedDescriptor, F_SETFD, FD_CLOEXEC);
-  RaiseSoftLimit(RLIMIT_NOFILE, 1024);  // There is a descriptor for each rank.
+  RaiseSoftLimit(RLIMIT_NOFILE, 4096);  // Each rank takes a few.
   RaiseSoftLimit(RLIMIT_STACK, kThreadStackBytes);
   RaiseSoftLimit(RLIMIT_FSIZE,
                  RLIM_INFINITY);  // A large job's report is large.

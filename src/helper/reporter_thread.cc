@@ -37,7 +37,7 @@ void ReporterThread::NoteSaved(const JobDirectory& directory,
   // may be absent, or on another file system.
   Saved saved = {
       .own = {lowest_rank, save.urgent, save.timed_out, likely_nodes,
-              save.all_is_well && IsWholeJob(record) ? record.interval_s : 0},
+              save.calm && IsWholeJob(record) ? record.interval_s : 0},
       .gathered = save.gathered,
       .describes_launch = !record.ranks.empty() && lowest_rank == 0 &&
                           (!role_.has_monitor || record.done ||

@@ -28,10 +28,14 @@ absl::Status StatusOf(int error) {
 
 }  // namespace
 
+int OpenToRead(const std::string& path) {
+  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+  return open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
 absl::StatusOr<std::string> ReadFile(const std::string& path,
                                      size_t most_bytes) {
-  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  const int file = OpenToRead(path);
   if (file < 0) return StatusOf(errno);
   const absl::Cleanup closer = [file] { close(file); };
   return ReadRest(file, most_bytes);

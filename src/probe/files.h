@@ -17,7 +17,8 @@ namespace mpiwatch {
 absl::StatusOr<std::string> ReadFile(const std::string& path,
                                      size_t most_bytes = size_t{16} << 20);
 
-// The same from an open descriptor.
+// The two halves of that.
+int OpenToRead(const std::string& path);
 absl::StatusOr<std::string> ReadRest(int file, size_t most_bytes);
 
 bool Exists(const std::string& path);

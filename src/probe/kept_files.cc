@@ -1,6 +1,5 @@
 #include "probe/kept_files.h"
 
-#include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -24,8 +23,9 @@ bool IsWorthKeeping(int file) {
       (system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC ||
        system.f_type == CGROUP_SUPER_MAGIC ||
        system.f_type == CGROUP2_SUPER_MAGIC);
-  // A new descriptor is the lowest free one, so this leaves half to the rest.
-  return is_made_at_each_reading && file < sysconf(_SC_OPEN_MAX) / 2;
+  // A new descriptor is the lowest free one, so three quarters stay free of
+  // these. The job helper may follow hundreds of steps.
+  return is_made_at_each_reading && file < sysconf(_SC_OPEN_MAX) / 4;
 }
 
 class KeptFiles {
@@ -43,7 +43,7 @@ class KeptFiles {
       close(kept->second);
       files_.erase(kept);
     }
-    const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    const int file = OpenToRead(path);
     if (file < 0) return "";
     absl::StatusOr<std::string> text = ReadRest(file, kMostBytes);
     if (text.ok() && IsWorthKeeping(file)) {

@@ -221,9 +221,12 @@ std::vector<std::string> ReadDescriptorTargets(pid_t pid) {
 }
 
 IoBytes ReadIoBytes(pid_t pid, pid_t without_thread) {
+  // Only a rank has a watcher to leave out. Other processes come and go.
+  const bool is_rank = without_thread > 0;
   const std::string without =
-      without_thread > 0 ? ReadText(ThreadPath(pid, without_thread, "io")) : "";
-  const std::string whole = ReadText(ProcessPath(pid, "io"));
+      is_rank ? RereadText(ThreadPath(pid, without_thread, "io")) : "";
+  const std::string whole =
+      (is_rank ? RereadText : ReadText)(ProcessPath(pid, "io"));
   const auto bytes = [&](absl::string_view key) -> uint64_t {
     return std::max<int64_t>(0, FindNumber(whole, key).value_or(0) -
                                     FindNumber(without, key).value_or(0));

@@ -212,18 +212,13 @@ TEST(NodeMachine, ARoutineRecordThatLacksTheStacksIsNoAnswer) {
   EXPECT_EQ(node.LastSave().record.requests_answered, 1);
 }
 
-TEST(NodeMachine, ManyRanksAreRecordedSeldomOnlyWhileAllIsWell) {
-  const auto promised_s = [](size_t ranks, LatestVerdict verdict) {
-    OneRankNode node;
-    node.Handle(node::ReporterNews{.verdict = std::move(verdict)});
-    node.Handle(node::RecordMade{
-        .record = {.ranks = std::vector<RankRecord>(ranks)}, .named = true});
-    return node.LastSave().record.interval_s;
-  };
-  EXPECT_EQ(promised_s(8, {}), 1);
-  EXPECT_EQ(promised_s(128, {}), 16);
-  EXPECT_EQ(promised_s(1024, {}), 30);
-  EXPECT_EQ(promised_s(128, {.problem = true}), 1);
+TEST(SaveSchedule, ARecordThatComesBetweenLeavesAnAnswerPrompt) {
+  constexpr Pace kLargeJob = {120, 1000};
+  SaveSchedule schedule;
+  schedule.NoteMade({}, {0}, kLargeJob, /*named=*/false);
+  schedule.WantPromptly({60}, deadline::kNaming);
+  schedule.NoteMade({}, {60.1}, kLargeJob, /*named=*/false);
+  EXPECT_TRUE(schedule.WantedOneIsDue({62}, kLargeJob, /*named=*/true));
 }
 
 TEST(NodeMachine, SaysOnceThatTheDirectoryFails) {

@@ -50,9 +50,9 @@ TEST(KeptFiles, AnOrdinaryFileMayBeReplaced) {
   EXPECT_EQ(RereadNumber(path), 2);
 }
 
-TEST(KeptFiles, HalfOfTheDescriptorsStayFree) {
+TEST(KeptFiles, MostDescriptorsStayFree) {
   const auto read_many = [] {
-    const rlimit limit = {64, 64};
+    const rlimit limit = {128, 128};
     setrlimit(RLIMIT_NOFILE, &limit);
     std::string path = "/proc/self/stat";
     for (int i = 0; i < 100; ++i, path.insert(0, "/")) {

@@ -173,12 +173,14 @@ TEST_F(ReporterTest, AJobsOnlyNodeRestsUntilItsNextRecord) {
   Reporter& reporter = Start("n0", 0);
   Run(reporter, 1);
   reporter.Handle(report::OwnRecordSaved{.rest_s = 30});
+  reporter.WakeIfDue();
   EXPECT_GT(reporter.SecondsToWake(), 30);
   EXPECT_NEAR(directory_.ReadLease().value_or(Lease()).rest_s, 30, 0.01);
 
   runtime_.Sleep(10);
   Deadlock();
   reporter.Handle(report::OwnRecordSaved{});
+  reporter.WakeIfDue();
   EXPECT_EQ(Saved().outcome, Outcome::kHung);
   EXPECT_LE(reporter.SecondsToWake(), Pace().Lease());
   EXPECT_EQ(directory_.ReadLease().value_or(Lease{.rest_s = 1}).rest_s, 0);
@@ -189,6 +191,7 @@ TEST_F(ReporterTest, NoNodeRestsWhileAnotherHasARecord) {
   Reporter& reporter = Start("n0", 0);
   Run(reporter, 1);
   reporter.Handle(report::OwnRecordSaved{.rest_s = 30});
+  reporter.WakeIfDue();
   EXPECT_LE(reporter.SecondsToWake(), Pace().Lease());
 }
 
