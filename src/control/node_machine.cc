@@ -139,7 +139,7 @@ void NodeMachine::Serve(const node::Look& look, Time now,
     actions.emplace_back(node::PostVerdict{
         reporter_.verdict, name_, saved.status.ok() ? saved.directory : ""});
   if (abort_ == Abort::kRequested) WeighAbort(look);
-  NoteHolds(look, now);
+  NoteHolds(look, now, actions);
   Advance(look, now, actions);
   prints_.Step(look.ranks, now, actions);
   if (MayDismissRanks(look, now)) {
@@ -239,8 +239,10 @@ void NodeMachine::NoteTimeouts(const node::Look& look, Time now) {
   if (timed_out_ > before) schedule_.WantPromptly(now, deadline::kNaming);
 }
 
-void NodeMachine::NoteHolds(const node::Look& look, Time now) {
+void NodeMachine::NoteHolds(const node::Look& look, Time now,
+                            node::Actions& actions) {
   std::map<pid_t, HeldRank> before = std::exchange(held_, {});
+  bool call_has_failed = false;
   for (const RankMachine* rank : look.ranks) {
     if (rank->hold() == Hold::kNone) continue;
     const pid_t pid = rank->last_look().pid;
@@ -254,7 +256,10 @@ void NodeMachine::NoteHolds(const node::Look& look, Time now) {
       continue;
     held.sequence = sequence_ + 1;
     schedule_.WantUrgently(now, NamingSecondsFor(*rank));
+    call_has_failed |= rank->ending() && rank->ending()->mpi_error;
   }
+  // Its cause is told by call sites, and this record may be the last.
+  if (call_has_failed) actions.emplace_back(node::FindNames{});
 }
 
 // Moves towards the node's end, and asks for each record that is due.

@@ -94,7 +94,7 @@ class NodeMachine {
   void SetPace(const node::Look& look, Time now);
   void CheckDirectory(const node::Look& look, Time now);
   void NoteTimeouts(const node::Look& look, Time now);
-  void NoteHolds(const node::Look& look, Time now);
+  void NoteHolds(const node::Look& look, Time now, node::Actions& actions);
   void Advance(const node::Look& look, Time now, node::Actions& actions);
   bool RacesWithSlurm(const node::Look& look) const;
   bool MayDismissRanks(const node::Look& look, Time now) const;

@@ -153,6 +153,7 @@ class ReportMachine {
   void AwaitNodes();
   void HandOver();
   void AwaitLastRecords();
+  void AskWhetherAllNodesFailed();
   void Amend(Report earlier);
   void Finish();
   void LeaveNothing(const Report& report);

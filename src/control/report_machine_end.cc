@@ -61,8 +61,21 @@ void ReportMachine::AwaitLastRecords() {
   if (records_.from_outside() &&
       (launcher_end_->exit_status == 0 || records_.AllDone()))
     return Finish();
-  if (Waited() >= deadline::kOtherNodes)
-    AskNodes(ReportState::kAskingLastRecords);
+  if (Waited() < deadline::kOtherNodes) return;
+  AskNodes(ReportState::kAskingLastRecords);
+  AskWhetherAllNodesFailed();
+}
+
+// srun exits with 0 if it loses all its nodes, as no task's status reaches it.
+void ReportMachine::AskWhetherAllNodesFailed() {
+  const std::vector<const NodeRecord*> live = records_.LiveNodes();
+  if (launcher_end_->exit_status != 0 || records_.launch().launcher != "srun" ||
+      live.empty() || std::ssize(live) < records_.size() ||
+      role_.ask_which_are_down == nullptr)
+    return;
+  report::AskWhichAreDown ask;
+  for (const NodeRecord* node : live) ask.nodes.push_back(node->name);
+  actions_.emplace_back(std::move(ask));
 }
 
 // The report is final at MPI_Finalize, and the job may yet fail.

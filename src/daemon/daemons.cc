@@ -110,6 +110,7 @@ int RunLaunchMonitor() {
   ReporterRole role = ReadRole();
   role.job_id = id;
   role.has_monitor = getenv(attach::kTaskVariable) == nullptr;
+  role.ask_which_are_down = AskWhichNodesAreDown;  // srun may be the whole job.
   role.watches_tasks = getenv(attach::kRootVariable) != nullptr;
   role.only_for_mpi = link.duty == attach::MonitorDuty::kLaunchInTask;
   const JobDirectory directory(DiskOfJob(), JobDirectory::PathFor(parent, id));

@@ -221,6 +221,18 @@ TEST(SaveSchedule, ARecordThatComesBetweenLeavesAnAnswerPrompt) {
   EXPECT_TRUE(schedule.WantedOneIsDue({62}, kLargeJob, /*named=*/true));
 }
 
+TEST(NodeMachine, NamesTheCallSitesBeforeTheRecordOfAFailedCall) {
+  OneRankNode node;
+  const size_t saves = node.Did<node::SaveRecord>().size();
+  node.named = false;
+  node.rank_look.noted_end =
+      Ending{.kind = EndKind::kAbort, .code = 15, .mpi_error = MpiError()};
+  node.rank_look.hold = Hold::kForRecord;
+  node.Run(0.02);
+  EXPECT_EQ(node.Did<node::FindNames>().size(), 1);
+  EXPECT_EQ(node.Did<node::SaveRecord>().size(), saves);
+}
+
 TEST(NodeMachine, SaysOnceThatTheDirectoryFails) {
   OneRankNode node;
   node.Saved(absl::ResourceExhaustedError("No space left on device"));

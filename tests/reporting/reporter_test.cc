@@ -86,7 +86,8 @@ class ReporterTest : public testing::Test {
                          .has_monitor = true,
                          .site = &site_};
     role.settings.on_verdict = "tell-me";
-    if (priority == kMonitorPriority) role.launch = Launch();
+    role.ask_which_are_down = [this](const auto&) { return down_; };
+    if (priority == kMonitorPriority) role.launch = launch_;
     return reporters_.emplace_back(runtime_, directory_, stderr_, Log(), role,
                                    Election(name, priority, 2));
   }
@@ -155,6 +156,8 @@ class ReporterTest : public testing::Test {
   ManualRuntime runtime_;
   Stderr stderr_;
   NotingSite site_;
+  Launch launch_;
+  std::vector<std::string> down_;
   std::deque<Reporter> reporters_;
 };
 
@@ -258,6 +261,29 @@ TEST_F(ReporterTest, TheLauncherHasTheLastWord) {
   FinishOnFirstNode(Start("n0", 0));
   EXPECT_EQ(Saved().job.launch.exit_status, 9);
   EXPECT_EQ(Saved().edition.stage, Stage::kLauncherEnded);
+}
+
+TEST_F(ReporterTest, AnSrunThatLostItsOnlyNodeHasNotCompleted) {
+  job_ = StillJob(2, 2);
+  SaveRecords();
+  launch_.launcher = "srun";
+  down_ = {"n0"};
+  Reporter& monitor = Start("launcher", kMonitorPriority);
+  monitor.Handle(report::LauncherEnded{0, true});
+  Run(monitor, deadline::kMonitorFinish);
+  EXPECT_EQ(Saved().outcome, Outcome::kTerminated);
+  EXPECT_EQ(Saved().exclude, "n0");
+}
+
+TEST_F(ReporterTest, AnSrunWhoseOnlyHelperIsLostBlamesNoNode) {
+  job_ = StillJob(2, 2);
+  SaveRecords();
+  launch_.launcher = "srun";
+  Reporter& monitor = Start("launcher", kMonitorPriority);
+  monitor.Handle(report::LauncherEnded{0, true});
+  Run(monitor, deadline::kMonitorFinish);
+  EXPECT_EQ(Saved().outcome, Outcome::kCompleted);
+  EXPECT_EQ(Saved().exclude, "");
 }
 
 TEST_F(ReporterTest, ALateFailureAmendsACompletedJob) {

@@ -206,7 +206,13 @@ bool KilledWithTheRest(const Roster& roster, const std::vector<int>& failed) {
 // For a job in which no rank failed: whether it ran to its end.
 bool Completed(const JobView& job) {
   if (!HasEnded(job)) return false;
-  if (job.launch.exit_status == 0) return true;
+  if (job.launch.exit_status == 0) {
+    // srun gives that status too if it has lost every node.
+    return job.nodes.empty() ||
+           !std::ranges::all_of(job.nodes, [&](const NodeRecord& node) {
+             return node.down && IsLost(job, node);
+           });
+  }
   bool any = false;
   for (const NodeRecord& node : job.nodes) {
     if (node.ranks.empty()) continue;
@@ -296,10 +302,11 @@ std::vector<Finding> FindLostNodes(const JobView& job, Outcome outcome) {
   }
   if (ranks.empty()) return {};
   LostNodesFigures figures = {.silent = DetectNodeSilent(roster, ranks, {})};
-  if (2 * figures.silent.silent_nodes > figures.silent.job_nodes &&
-      !IsFromOutside(job))
-    return {};
   figures.down = roster[ranks[0]].node->down;
+  if (2 * figures.silent.silent_nodes > figures.silent.job_nodes &&
+      !IsFromOutside(job) && !figures.down)
+    return {};
+  figures.silent.node_at_fault |= figures.down && figures.silent.job_nodes == 1;
   if (job.nodes[0].tasks) figures.tasks = CountTasks(roster);
   return {Word(figures, job.launch)};
 }

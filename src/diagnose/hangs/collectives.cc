@@ -12,11 +12,11 @@ namespace {
 
 constexpr uint64_t kCallsBack = 3;
 
-const CollectiveCount* FindCount(const Member& member, uint64_t comm) {
-  if (member.standstill == nullptr) return nullptr;
-  const auto found = std::ranges::find(member.standstill->collectives, comm,
-                                       &CollectiveCount::comm);
-  return found == member.standstill->collectives.end() ? nullptr : &*found;
+const CollectiveCount* FindCount(const Standstill* standstill, uint64_t comm) {
+  if (standstill == nullptr) return nullptr;
+  const auto found =
+      std::ranges::find(standstill->collectives, comm, &CollectiveCount::comm);
+  return found == standstill->collectives.end() ? nullptr : &*found;
 }
 
 using Aspect = std::pair<std::string_view, int64_t>;
@@ -81,14 +81,14 @@ std::vector<Mismatch::Side> Divide(const RankCounts& counts, uint64_t number,
 }  // namespace
 
 uint64_t Entered(const Member& member, uint64_t comm) {
-  const CollectiveCount* count = FindCount(member, comm);
+  const CollectiveCount* count = FindCount(member.standstill, comm);
   return count == nullptr ? 0 : count->entered;
 }
 
 bool MayHaveEntered(const Member& member, uint64_t comm) {
   return member.standstill != nullptr &&
          member.standstill->collectives_incomplete &&
-         FindCount(member, comm) == nullptr;
+         FindCount(member.standstill, comm) == nullptr;
 }
 
 std::optional<Mismatch> FindMismatch(const RankCounts& counts, uint64_t comm,
@@ -116,7 +116,8 @@ std::optional<Mismatch> FindMismatch(const Roster& roster, uint64_t comm,
                                      uint64_t sequence, Difference finest) {
   RankCounts counts;
   for (const int rank : roster.MembersOf(comm)) {
-    if (const CollectiveCount* count = FindCount(roster[rank], comm))
+    if (const CollectiveCount* count =
+            FindCount(LastStandstill(roster[rank]), comm))
       counts.emplace_back(rank, count);
   }
   return FindMismatch(counts, comm, sequence, finest);

@@ -117,7 +117,7 @@ Operation Roster::OperationOf(int rank, Operation recorded) const {
 
 const Traffic& Roster::TrafficWith(int rank, int peer) const {
   static const auto* const kNone = new Traffic{.received_tags = 0};
-  const std::vector<Traffic>& all = members_[rank].standstill->traffic;
+  const std::vector<Traffic>& all = LastStandstill(members_[rank])->traffic;
   const int recorded =
       ShiftPeer(peer, members_[rank].record->rank - rank, size());
   const auto found =
@@ -160,6 +160,12 @@ bool HasFinalized(const Member& member) {
          member.record->uncaught.empty() &&
          (member.record->phase == Phase::kInFinalize ||
           member.record->phase == Phase::kFinalized);
+}
+
+const Standstill* LastStandstill(const Member& member) {
+  return member.record != nullptr && member.record->standstill
+             ? &*member.record->standstill
+             : nullptr;
 }
 
 const Wait* WaitOf(const Member& member) {

@@ -86,6 +86,10 @@ bool HasFinalized(const Member& member);
 // The first MPI call in which a thread of the rank waits, or null.
 const Wait* WaitOf(const Member& member);
 
+// The last one that was recorded, or null. A silent node's does not say what
+// the rank does now, but the calls that it shows have been made.
+const Standstill* LastStandstill(const Member& member);
+
 // The thread that has been blocked longest on a file, a lock or its output, or
 // null.
 const ThreadState* ThreadOnFile(const Member& member);

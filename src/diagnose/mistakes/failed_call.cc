@@ -39,7 +39,7 @@ std::optional<PlacedOperation> FindLongerMessage(const Roster& roster, int rank,
   for (const int from : receive.peer == kAnyPeer
                             ? roster.MembersOf(receive.comm)
                             : std::span<const int>(&receive.peer, 1)) {
-    if (!roster.Has(from) || roster[from].standstill == nullptr) continue;
+    if (!roster.Has(from) || LastStandstill(roster[from]) == nullptr) continue;
     for (const SentMessage& sent : roster.TrafficWith(from, rank).last_sent) {
       if (sent.comm == receive.comm && sent.bytes > receive.bytes &&
           (receive.tag == kAnyTag || sent.tag == receive.tag))

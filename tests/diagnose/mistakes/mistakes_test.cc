@@ -34,6 +34,19 @@ TEST(FailedCallTest, GivesTheCallTheClassAndTheLine) {
               HasSubstr("(a.c:7) ended rank 1 with MPI_ERR_RANK"));
 }
 
+TEST(FailedCallTest, IsExplainedByARankWhoseHelperWasKilledWithIt) {
+  StillJob job = FailedIn("MPI_Bcast", "MPI_ERR_TRUNCATE");
+  for (const int rank : {0, 1}) {
+    job.Collective(rank, kWorldComm, 1, "MPI_Bcast");
+    job.Still(rank, 0.01).collectives[0].last[0].data.emplace().bytes =
+        rank == 0 ? 1000 : 40;
+  }
+  job[0].ending.reset();
+  job.nodes[0].done = false;
+  job.nodes[0].unanswered = true;
+  EXPECT_THAT(job.Judge(Occasion::kEnd).verdict, HasSubstr("size"));
+}
+
 TEST(FailedCallTest, AnErrorWhoseHandlerMayReturnIsNoCrash) {
   StillJob job(2, 2);
   job[1].ending = {.kind = EndKind::kFault, .mpi_error = MpiError()};
