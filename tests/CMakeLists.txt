@@ -46,8 +46,7 @@ add_dependencies(unit_tests rank_test)
 # The signal handlers and the launcher's part, each in processes of its own. They
 # are apart from rank_test because ThreadSanitizer delays signals.
 add_executable(fake_launcher rank/fake_launcher.cc "${source}/rank/launcher.cc")
-add_executable(rank_process_test rank/launcher_test.cc rank/signals_test.cc "${source}/rank/signals.cc"
-  "${source}/rank/death_notice.cc")
+add_executable(rank_process_test rank/launcher_test.cc rank/signals_test.cc "${source}/rank/signals.cc")
 foreach(target IN ITEMS fake_launcher rank_process_test)
   target_include_directories(${target} PRIVATE "${source}")
   target_compile_options(${target} PRIVATE -O0)
@@ -94,7 +93,8 @@ mpiwatch_drills(drills openmpi ordinary-user-with-a-moved-install cancelled-by-s
   first-node-frozen rank-stopped file-system-hung locked-before-init locked-inside-mpi-io
   everything-killed rank-killed reduced-over-mpi report-directory-full report-directory-read-only)
 mpiwatch_drills(drills mpich frozen-node everybody-sends wrong-tag segmentation-fault)
-mpiwatch_drills(site-drills openmpi cancelled-mpirun other-preloads-are-kept colleague-cannot-end-the-job)
+mpiwatch_drills(site-drills openmpi cancelled-mpirun other-preloads-are-kept colleague-cannot-end-the-job
+  last-exec-of-a-node-is-killed)
 mpiwatch_drills(site-drills mpich cancelled-srun-of-a-wrapper hang-beside-fabric-traffic
   batch-script-hangs-on-a-file one-plain-task-takes-all-down)
 mpiwatch_drills(cause-drills openmpi mpirun-inside-a-step library-missing-on-one-node)

@@ -101,6 +101,11 @@ slot::Rank* Attachment::CreateSlot(int directory, const Place& place,
   return &rank;
 }
 
+int Attachment::OpenPipeForDeathHold() const {
+  int ends[2] = {};
+  return may_need_death_hold_ && pipe2(ends, O_CLOEXEC) == 0 ? ends[1] : 0;
+}
+
 bool Attachment::Attach(const Place& place, const char* program,
                         const char* task_name) {
   task_name_ = task_name;
@@ -108,9 +113,11 @@ bool Attachment::Attach(const Place& place, const char* program,
   const bool in_step = place.launched && InCgroupOfStep();
   step_ends_with_ranks_ = in_step && !UnderMpirun();
   // Open MPI's daemons outlive a failed rank by a second, and Hydra's do not.
-  may_need_death_hold_ = in_step && place.local_rank == 0 &&
-                         getenv("OMPI_COMM_WORLD_RANK") == nullptr &&
-                         InheritedLaunchId() != nullptr;
+  // An MPI rank takes the job with it, so only a monitor is left to report.
+  may_need_death_hold_ =
+      in_step && getenv("OMPI_COMM_WORLD_RANK") == nullptr &&
+      (task_name != nullptr ||
+       (place.local_rank == 0 && InheritedLaunchId() != nullptr));
   const char* node_tasks = getenv("SLURM_GTIDS");
   ends_step_on_node_ = may_need_death_hold_ && step_ends_with_ranks_ &&
                        node_tasks != nullptr &&

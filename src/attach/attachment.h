@@ -31,9 +31,9 @@ class Attachment {
   slot::Rank* rank() const { return rank_; }
   const char* node_directory() const { return node_directory_; }
 
-  // Whether the helper may need to hold up this rank's death, which only pays
-  // where a monitor is left to report it.
-  bool may_need_death_hold() const { return may_need_death_hold_; }
+  // The pipe by which the helper can hold up this rank's death, or 0 if it will
+  // not need to.
+  int OpenPipeForDeathHold() const;
   // Whether srun has started no other task on this node.
   bool ends_step_on_node() const { return ends_step_on_node_; }
 

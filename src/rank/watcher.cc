@@ -1,6 +1,5 @@
 #include "rank/watcher.h"
 
-#include <fcntl.h>
 #include <link.h>
 #include <pthread.h>
 #include <sys/syscall.h>
@@ -11,9 +10,9 @@
 #include <ctime>
 #include <utility>
 
+#include "attach/death_notice.h"
 #include "attach/spawn.h"
 #include "inspect/threads.h"
-#include "rank/death_notice.h"
 #include "rank/stacks.h"
 
 namespace mpiwatch::rank {
@@ -41,15 +40,12 @@ void* Watch(void* argument) {
   auto& attachment = *static_cast<attach::Attachment*>(argument);
   slot::Rank& rank = *attachment.rank();
   slot::Mailbox& mailbox = rank.mailbox;
-  int pipe_ends[2] = {};
-  const bool has_pipe = LeaveDescriptorTable() &&
-                        attachment.may_need_death_hold() &&
-                        pipe2(pipe_ends, O_CLOEXEC) == 0;
-  mailbox.watcher_pipe = has_pipe ? pipe_ends[1] : 0;
-  if (attachment.ends_step_on_node()) GiveHelperHeadStartAtEnd();
+  mailbox.watcher_pipe =
+      LeaveDescriptorTable() ? attachment.OpenPipeForDeathHold() : 0;
+  if (attachment.ends_step_on_node()) attach::GiveHelperHeadStartAtEnd();
   pthread_setname_np(pthread_self(), "mpiwatch");
   rank.watcher = static_cast<pid_t>(syscall(SYS_gettid));
-  HaveKernelAnnounceEnd(mailbox.watcher_lives);
+  attach::HaveKernelAnnounceEnd(mailbox.watcher_lives);
   for (;;) {
     base::Sleep(mailbox.orders, 0, attachment.NextCheckNs());
     const uint32_t orders = mailbox.orders.load();

@@ -309,7 +309,7 @@ struct Mailbox {
   // A robust futex of the watcher's. The kernel marks it when that thread ends,
   // which is before a killed rank's memory is freed.
   base::Futex watcher_lives;
-  // A pipe in the watcher's own descriptor table, or 0. See watch/death_hold.h.
+  // A pipe that the program does not have, or 0. See watch/death_hold.h.
   base::Shared<int> watcher_pipe;
   base::Futex orders;
   base::Shared<Need> need;

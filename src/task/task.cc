@@ -16,6 +16,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "attach/attachment.h"
+#include "attach/death_notice.h"
 #include "attach/launcher_link.h"
 #include "attach/task_name.h"
 #include "base/text.h"
@@ -45,6 +46,7 @@ attach::Attachment attachment;
 // ancestor, and are.
 void ServeHelper(slot::Rank& rank) {
   slot::Mailbox& mailbox = rank.mailbox;
+  attach::HaveKernelAnnounceEnd(mailbox.watcher_lives);
   for (;;) {
     base::Sleep(mailbox.orders, 0, attachment.NextCheckNs());
     const uint32_t orders = mailbox.orders.load();
@@ -255,6 +257,7 @@ int RunTask(const std::vector<std::string>& command,
   if (!disabled &&
       attachment.Attach(attach::ReadPlace(), program.c_str(), name.c_str())) {
     PrepareEnvironment(*attachment.rank());
+    attachment.rank()->mailbox.watcher_pipe = attachment.OpenPipeForDeathHold();
     std::thread(ServeHelper, std::ref(*attachment.rank())).detach();
   }
 

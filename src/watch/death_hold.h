@@ -25,7 +25,7 @@ class DeathHold {
   struct Watcher {
     pid_t pid = 0;
     pid_t tid = 0;
-    int pipe = 0;  // One that no other thread has open, or 0 to hold nothing.
+    int pipe = 0;  // One that the program does not have, or 0 to hold nothing.
     std::shared_ptr<base::Futex> lives;  // The kernel marks it at the end.
   };
 

@@ -179,12 +179,9 @@ node::Look NodeWatch::Look(Time now, AwakeClock::Interval interval,
   auto speaker = std::ranges::find_if(
       ranks_, [](const auto& rank) { return rank->machine().MayPrint(); });
   if (speaker == ranks_.end()) speaker = ranks_.begin();
-  const auto company = ranks_.size() > 1 ? WatchedRank::Company::kOtherRanks
-                       : tasks_          ? WatchedRank::Company::kOtherSteps
-                                         : WatchedRank::Company::kNone;
+  ListenForDeaths();
   for (const auto& rank : ranks_) {
     machines_.push_back(&rank->machine());
-    rank->Listen(company, ring_);
     slot::Mailbox& mailbox = rank->slot().mailbox;
     mailbox.speaks_for_node = rank == *speaker;
     mailbox.check_helper_ns = base::ToNs(deadline::HelperCheck(pace.timeout_s));
@@ -205,6 +202,24 @@ node::Look NodeWatch::Look(Time now, AwakeClock::Interval interval,
   look.from_outside = !ranks_.empty() && ranks_[0]->outside() != nullptr;
   look.named = Named();
   return look;
+}
+
+// To hold up one of several MPI ranks would change the order in which they end.
+// Tasks under `exec` end one by one or all at once, so the first that still
+// lives counts on none of the others.
+void NodeWatch::ListenForDeaths() {
+  using enum WatchedRank::Company;
+  bool earlier_ones_are_gone = true;
+  for (const auto& rank : ranks_) {
+    const bool may_be_last =
+        ranks_.size() == 1 ||
+        (rank->slot().task && !tasks_ && earlier_ones_are_gone);
+    rank->Listen(!may_be_last ? kOtherRanks
+                 : tasks_     ? kOtherSteps
+                              : kNone,
+                 ring_);
+    earlier_ones_are_gone &= rank->machine().state() == RankState::kGone;
+  }
 }
 
 bool NodeWatch::Named() const {

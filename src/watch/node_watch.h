@@ -61,6 +61,7 @@ class NodeWatch final : public LocalRanks {
 
   void AdoptOne(std::shared_ptr<slot::Rank> slot, Time now,
                 std::shared_ptr<OutsideTask> outside = nullptr);
+  void ListenForDeaths();
   WatchedRank& WithPid(pid_t pid) const;
   bool abandoned() const { return job_.any_withdrawn && ranks_.empty(); }
   double ElapsedSeconds(Time now) const;

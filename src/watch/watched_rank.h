@@ -36,12 +36,12 @@ class WatchedRank {
   WatchedRank& operator=(const WatchedRank&) = delete;
   ~WatchedRank();
 
-  // What else this helper serves.
+  // What else keeps this helper alive once the rank is gone.
   enum class Company { kNone, kOtherSteps, kOtherRanks };
 
   // Has `ring` called, from any thread, if the rank calls though it cannot
-  // signal us, and as soon as a node's only rank dies. Slurm kills us once that
-  // one is gone, so if it is all that we serve, its death is held up.
+  // signal us, and as soon as it dies with no other rank for company. Slurm
+  // kills us once a node's last rank is gone, so that death is held up.
   void Listen(Company company, const std::function<void()>& ring);
   void HoldDeathUntilExit();
 

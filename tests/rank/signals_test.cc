@@ -21,9 +21,9 @@
 #include <thread>
 
 #include "absl/strings/str_format.h"
+#include "attach/death_notice.h"
 #include "gtest/gtest.h"
 #include "inspect/threads.h"
-#include "rank/death_notice.h"
 
 namespace mpiwatch::rank {
 namespace {
@@ -182,7 +182,7 @@ TEST(CopyStack, BeginsAtTheLastMappedPageOfAStackThatOverflowed) {
 
 TEST_F(SignalsTest, TheKernelMarksTheSlotAtASigkill) {
   Start([&] {
-    HaveKernelAnnounceEnd(mailbox().watcher_lives);
+    attach::HaveKernelAnnounceEnd(mailbox().watcher_lives);
     attachment_.WakeHelper();
     for (;;) pause();
     return 0;

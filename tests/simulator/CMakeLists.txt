@@ -26,8 +26,8 @@ add_test(NAME simulator_large_jobs COMMAND large_jobs_test --gtest_brief=1)
 
 # Rare races beyond those seeds: a killed node taken for a silent one, an amended
 # verdict printed again, a crash that only the monitor can print, a node that dies
-# before its first record, a request to a suspended job, and most nodes falling
-# silent in a hang.
-foreach(seed IN ITEMS 16531 19951 22628 44994 42977 10393 28348)
+# before its first record, a request to a suspended job, most nodes falling
+# silent in a hang, and a node's only task getting SIGKILL.
+foreach(seed IN ITEMS 16531 19951 22628 44994 42977 10393 28348 40386 42912 50922)
   add_test(NAME simulator_seed_${seed} COMMAND simulate ${seed} 1)
 endforeach()

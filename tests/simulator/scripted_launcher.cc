@@ -33,7 +33,12 @@ bool ScriptedLauncher::HasLiveRanks(const Host& host) const {
 void ScriptedLauncher::OnRankEnded(const Rank& rank, int status) {
   Host& host = *rank.host;
   if (scenario_.cgroup_tracking && !HasLiveRanks(host)) {
-    scheduler_.After(scheduler_.random().Between(1e-3, 0.02), [this, &host] {
+    // The helper holds up the death of its last task: see watch/death_hold.h.
+    const bool held =
+        scenario_.tasks && status == 128 + SIGKILL && host.helper_serves;
+    const double reaped_s = (held ? deadline::kLongestDeathHold : 0) +
+                            scheduler_.random().Between(1e-3, 0.02);
+    scheduler_.After(reaped_s, [this, &host] {
       scheduler_.LogOf("slurm").Line("kills what is left on ", host.name);
       host.helper->Kill();
     });

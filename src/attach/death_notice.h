@@ -1,9 +1,9 @@
-#ifndef MPIWATCH_RANK_DEATH_NOTICE_H_
-#define MPIWATCH_RANK_DEATH_NOTICE_H_
+#ifndef MPIWATCH_ATTACH_DEATH_NOTICE_H_
+#define MPIWATCH_ATTACH_DEATH_NOTICE_H_
 
 #include "base/shared.h"
 
-namespace mpiwatch::rank {
+namespace mpiwatch::attach {
 
 // Nothing of ours runs at a SIGKILL. This has the kernel set FUTEX_OWNER_DIED
 // in `word`, and wake whoever sleeps on it, when the calling thread ends. It is
@@ -18,6 +18,6 @@ void HaveKernelAnnounceEnd(base::Futex& word);
 // (exit_aio in fs/aio.c).
 void GiveHelperHeadStartAtEnd();
 
-}  // namespace mpiwatch::rank
+}  // namespace mpiwatch::attach
 
-#endif  // MPIWATCH_RANK_DEATH_NOTICE_H_
+#endif  // MPIWATCH_ATTACH_DEATH_NOTICE_H_

@@ -1,4 +1,4 @@
-#include "rank/death_notice.h"
+#include "attach/death_notice.h"
 
 #include <linux/aio_abi.h>
 #include <linux/futex.h>
@@ -7,7 +7,7 @@
 
 #include <cstdint>
 
-namespace mpiwatch::rank {
+namespace mpiwatch::attach {
 
 void HaveKernelAnnounceEnd(base::Futex& word) {
   static robust_list entry;
@@ -27,4 +27,4 @@ void GiveHelperHeadStartAtEnd() {
   if (context == 0) syscall(SYS_io_setup, 1, &context);
 }
 
-}  // namespace mpiwatch::rank
+}  // namespace mpiwatch::attach
