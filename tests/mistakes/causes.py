@@ -109,6 +109,7 @@ CAUSES = {
 }
 
 MACHINE_KINDS = {"node-silent", "network-stall", "slow-network", "node-differs", "io-stall"}
+BUSY_MACHINE_KINDS = {"cpu-contended", "cpu-throttled", "cpu-oversubscribed", "memory-pressure"}
 
 
 def words_of(finding):
@@ -116,8 +117,10 @@ def words_of(finding):
 
 
 def what_is_lacking(name, report):
-    """Empty if the first finding gives the cause."""
-    words = words_of(report["findings"][0]) if report["findings"] else ""
+    """Empty if the first finding gives the cause. A mistake that the job survives is a note, and may follow a true one
+    on how busy the machine was."""
+    findings = [finding for finding in report["findings"] if finding["kind"] not in BUSY_MACHINE_KINDS]
+    words = words_of(findings[0]) if findings else ""
     return [wanted for wanted in [*CAUSES[name][1], r"wrong\.c:\d+"] if not re.search(wanted, words, re.I)]
 
 
