@@ -12,14 +12,17 @@
 
 namespace mpiwatch {
 
+inline constexpr size_t kMostFileBytes = size_t{16} << 20;
+
 // A whole file, also one of /proc that has no size. An error's message is the
 // cause alone ("No such file or directory"), and a missing file is NotFound.
 absl::StatusOr<std::string> ReadFile(const std::string& path,
-                                     size_t most_bytes = size_t{16} << 20);
+                                     size_t most_bytes = kMostFileBytes);
 
 // The two halves of that.
 int OpenToRead(const std::string& path);
-absl::StatusOr<std::string> ReadRest(int file, size_t most_bytes);
+absl::StatusOr<std::string> ReadRest(int file,
+                                     size_t most_bytes = kMostFileBytes);
 
 bool Exists(const std::string& path);
 

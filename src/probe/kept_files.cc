@@ -13,8 +13,6 @@
 namespace mpiwatch {
 namespace {
 
-constexpr size_t kMostBytes = 16 << 20;
-
 bool IsWorthKeeping(int file) {
   // Any other file may be replaced, which an open descriptor would not show.
   struct statfs system = {};
@@ -37,7 +35,7 @@ class KeptFiles {
   std::string Read(const std::string& path) {
     if (const auto kept = files_.find(path); kept != files_.end()) {
       lseek(kept->second, 0, SEEK_SET);
-      absl::StatusOr<std::string> text = ReadRest(kept->second, kMostBytes);
+      absl::StatusOr<std::string> text = ReadRest(kept->second);
       if (text.ok()) return *std::move(text);
       // Its process, cgroup or link is gone. Another may have the name now.
       close(kept->second);
@@ -45,7 +43,7 @@ class KeptFiles {
     }
     const int file = OpenToRead(path);
     if (file < 0) return "";
-    absl::StatusOr<std::string> text = ReadRest(file, kMostBytes);
+    absl::StatusOr<std::string> text = ReadRest(file);
     if (text.ok() && IsWorthKeeping(file)) {
       files_[path] = file;
     } else {

@@ -36,6 +36,16 @@ std::vector<pid_t> ListIds(const std::string& directory) {
   return ids;
 }
 
+IoBytes ParseIoBytes(absl::string_view whole, absl::string_view without = "") {
+  const auto bytes = [&](absl::string_view key) -> uint64_t {
+    return std::max<int64_t>(0, FindNumber(whole, key).value_or(0) -
+                                    FindNumber(without, key).value_or(0));
+  };
+  return {.all = bytes("rchar") + bytes("wchar"),
+          .written = bytes("wchar"),
+          .writes = bytes("syscw")};
+}
+
 // For kernels that keep no scheduler statistics.
 std::optional<ThreadTimes> ReadCoarseTimes(pid_t pid, pid_t tid) {
   const std::optional<ProcessStat> stat = ReadThreadStat(pid, tid);
@@ -220,20 +230,13 @@ std::vector<std::string> ReadDescriptorTargets(pid_t pid) {
   return targets;
 }
 
-IoBytes ReadIoBytes(pid_t pid, pid_t without_thread) {
-  // Only a rank has a watcher to leave out. Other processes come and go.
-  const bool is_rank = without_thread > 0;
-  const std::string without =
-      is_rank ? RereadText(ThreadPath(pid, without_thread, "io")) : "";
-  const std::string whole =
-      (is_rank ? RereadText : ReadText)(ProcessPath(pid, "io"));
-  const auto bytes = [&](absl::string_view key) -> uint64_t {
-    return std::max<int64_t>(0, FindNumber(whole, key).value_or(0) -
-                                    FindNumber(without, key).value_or(0));
-  };
-  return {.all = bytes("rchar") + bytes("wchar"),
-          .written = bytes("wchar"),
-          .writes = bytes("syscw")};
+IoBytes ReadIoBytes(pid_t pid) {
+  return ParseIoBytes(ReadText(ProcessPath(pid, "io")));
+}
+
+IoBytes RereadIoBytes(pid_t pid, pid_t watcher) {
+  const std::string of_watcher = RereadText(ThreadPath(pid, watcher, "io"));
+  return ParseIoBytes(RereadText(ProcessPath(pid, "io")), of_watcher);
 }
 
 uint64_t ReadIoOfThreads(pid_t pid, pid_t without_thread) {

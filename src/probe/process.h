@@ -73,14 +73,15 @@ std::vector<pid_t> ReadAncestors(pid_t pid);
 // Where the descriptors point: "/data/mesh.h5", "socket:[4711]".
 std::vector<std::string> ReadDescriptorTargets(pid_t pid);
 
-// Bytes that the process has passed to read and write calls, less those of one
-// thread.
+// Bytes that the process has passed to read and write calls.
 struct IoBytes {
   uint64_t all = 0;
   uint64_t written = 0;
   uint64_t writes = 0;  // Calls.
 };
-IoBytes ReadIoBytes(pid_t pid, pid_t without_thread = 0);
+IoBytes ReadIoBytes(pid_t pid);
+// The same for a rank, less its watcher's, through probe/kept_files.h.
+IoBytes RereadIoBytes(pid_t pid, pid_t watcher);
 // What its living threads have read and written. Unlike the figure above, that
 // leaves out the children that it has waited for.
 uint64_t ReadIoOfThreads(pid_t pid, pid_t without_thread);

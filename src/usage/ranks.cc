@@ -121,8 +121,9 @@ void RankTracker::CountIo(const RankReading& reading) {
   // does not fall when a child exits.
   IoBytes sum;
   for (const pid_t pid : ProcessesOf(reading)) {
-    const IoBytes bytes =
-        ReadIoBytes(pid, pid == reading.pid ? reading.watcher : 0);
+    const IoBytes bytes = pid == reading.pid && reading.watcher > 0
+                              ? RereadIoBytes(pid, reading.watcher)
+                              : ReadIoBytes(pid);
     sum.all += bytes.all;
     sum.written += bytes.written;
   }

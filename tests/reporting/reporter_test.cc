@@ -263,25 +263,28 @@ TEST_F(ReporterTest, TheLauncherHasTheLastWord) {
   EXPECT_EQ(Saved().edition.stage, Stage::kLauncherEnded);
 }
 
-TEST_F(ReporterTest, AnSrunThatLostItsOnlyNodeHasNotCompleted) {
-  job_ = StillJob(2, 2);
-  SaveRecords();
-  launch_.launcher = "srun";
+class SilentSrunTest : public ReporterTest {
+ protected:
+  // Its only node has saved no last record, and yet srun exits with 0.
+  void EndSrun() {
+    job_ = StillJob(2, 2);
+    SaveRecords();
+    launch_.launcher = "srun";
+    Reporter& monitor = Start("launcher", kMonitorPriority);
+    monitor.Handle(report::LauncherEnded{0, true});
+    Run(monitor, deadline::kMonitorFinish);
+  }
+};
+
+TEST_F(SilentSrunTest, HasNotCompletedIfItsNodeIsDown) {
   down_ = {"n0"};
-  Reporter& monitor = Start("launcher", kMonitorPriority);
-  monitor.Handle(report::LauncherEnded{0, true});
-  Run(monitor, deadline::kMonitorFinish);
+  EndSrun();
   EXPECT_EQ(Saved().outcome, Outcome::kTerminated);
   EXPECT_EQ(Saved().exclude, "n0");
 }
 
-TEST_F(ReporterTest, AnSrunWhoseOnlyHelperIsLostBlamesNoNode) {
-  job_ = StillJob(2, 2);
-  SaveRecords();
-  launch_.launcher = "srun";
-  Reporter& monitor = Start("launcher", kMonitorPriority);
-  monitor.Handle(report::LauncherEnded{0, true});
-  Run(monitor, deadline::kMonitorFinish);
+TEST_F(SilentSrunTest, BlamesNoNodeIfOnlyTheHelperIsLost) {
+  EndSrun();
   EXPECT_EQ(Saved().outcome, Outcome::kCompleted);
   EXPECT_EQ(Saved().exclude, "");
 }

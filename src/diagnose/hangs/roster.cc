@@ -39,9 +39,9 @@ bool IsHeldByFile(const Member& member, const ThreadState& thread,
 
 Member JudgeRank(const NodeRecord& node, const RankRecord& rank,
                  double job_timeout_s) {
-  Member member = {
-      &node,        &rank,     rank.standstill ? &*rank.standstill : nullptr,
-      rank.still_s, rank.rank, Activity::kMoving};
+  Member member = {&node,        &rank,     nullptr,
+                   rank.still_s, rank.rank, Activity::kMoving};
+  member.standstill = LastStandstill(member);
   const double timeout_s = rank.timeout_s > 0 ? rank.timeout_s : job_timeout_s;
   const ThreadState* on_file = ThreadOnFile(member);
   const bool waits_for_others = !node.tasks || node.training;
