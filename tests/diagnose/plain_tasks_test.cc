@@ -162,6 +162,16 @@ TEST(PlainSilence, BlamesANodeOnlyIfTheSchedulerAgrees) {
   EXPECT_EQ(job.Judge().exclude, "n2");
 }
 
+TEST(PlainSilence, SpeaksOfSeveralNodesAsSeveral) {
+  PlainTasks job(5);
+  for (const int lost : {3, 4}) {
+    job.nodes[lost].elapsed_s = job.nodes[lost].silent_s = 500;
+    job.nodes[lost].down = true;
+  }
+  EXPECT_THAT(job.Judge().findings.at(0).evidence,
+              testing::Contains("Slurm has lost touch with them too."));
+}
+
 TEST(PlainSlowness, ContentionNeedsAStrangerThatWasSeen) {
   JobView job = slow_jobs::HealthyJob(2);
   for (NodeRecord& node : job.nodes) node.tasks = node.from_outside = true;

@@ -53,9 +53,11 @@ Finding Word(const LateFailureFigures& figures) {
 Finding Word(const LostNodesFigures& figures, const Launch& launch) {
   Finding finding = Word(figures.silent, launch);
   finding.figures = ToFigures(figures);
-  if (figures.down) AddEvidence("Slurm has lost touch with it too.", finding);
+  const std::string them = figures.silent.silent_nodes == 1 ? "it" : "them";
+  if (figures.down)
+    AddEvidence("Slurm has lost touch with " + them + " too.", finding);
   if (!figures.tasks || figures.tasks->job_ended || !figures.down)
-    finding.summary += " The job then ended without it.";
+    finding.summary += " The job then ended without " + them + ".";
   if (figures.tasks) {
     finding.evidence.insert(finding.evidence.begin(), Describe(*figures.tasks));
     WarnOfHiddenStatus(launch, finding);
