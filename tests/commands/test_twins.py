@@ -39,9 +39,14 @@ def test_diff_compares_parameter_files_by_their_settings(mpiwatch: Command, star
 
 
 def test_a_library_that_is_loaded_late_is_recorded(mpiwatch: Command, start: Any) -> None:
-    work = ("import ctypes, time\nwhile time.process_time() < 0.3: pass\n"
-            "ctypes.CDLL('libresolv.so.2')\nwhile time.process_time() < 4: pass")
-    start(mpiwatch.program, "exec", "--", sys.executable, "-c", work).succeeds()
+    """On a busy machine it may miss the second reading, so the task runs until one has it."""
+    work = ("import ctypes, os, time\nwhile time.process_time() < 0.3: pass\n"
+            "ctypes.CDLL('libresolv.so.2')\nwhile not os.path.exists('stop'): pass")
+    job = start(mpiwatch.program, "exec", "--timeout", 4, "--", sys.executable, "-c", work)
+    assert job.until(lambda: any("build of libresolv" in record.read_text()
+                                 for record in mpiwatch.work.glob("mpiwatch-*/nodes/*.json")))
+    (mpiwatch.work / "stop").touch()
+    job.succeeds()
     assert "(libresolv" in facts_of(mpiwatch)["build of libresolv"]
 
 

@@ -109,7 +109,8 @@ def test_says_that_a_script_loops_whether_or_not_its_command_is_caught(batch, co
 
 def test_an_orphan_that_works_keeps_the_job_from_being_idle(batch):
     job = batch("setsid -f sh -c 'timeout 5 sha1sum /dev/zero; touch done'; while [ ! -e done ]; do sleep 0.3; done")
-    assert job.succeeds().stderr == ""
+    # On a busy machine it is rightly told that others take its CPU.
+    assert "nothing is happening" not in job.succeeds().stderr and "HUNG" not in job.stderr
 
 
 @pytest.mark.parametrize("on_hang, ends", [("abort", False), ("abort-any", True)])
