@@ -89,6 +89,13 @@ void LetGoOfStreams() {
   if (null > STDOUT_FILENO) close(null);
 }
 
+// The pipe must not take a closed stream's number. LetGoOfStreams would close
+// it, and so wait for the helper's lock.
+void OfferDeathHold(slot::Mailbox& mailbox) {
+  if (fcntl(STDIN_FILENO, F_GETFD) >= 0 && fcntl(STDOUT_FILENO, F_GETFD) >= 0)
+    mailbox.watcher_pipe = attachment.OpenPipeForDeathHold();
+}
+
 // Returns the child's pid, or minus an errno. Unlike posix_spawnp, execvp runs
 // a script that has no #! line, as a shell would.
 pid_t StartCommand(const std::vector<std::string>& command,
@@ -257,7 +264,7 @@ int RunTask(const std::vector<std::string>& command,
   if (!disabled &&
       attachment.Attach(attach::ReadPlace(), program.c_str(), name.c_str())) {
     PrepareEnvironment(*attachment.rank());
-    attachment.rank()->mailbox.watcher_pipe = attachment.OpenPipeForDeathHold();
+    OfferDeathHold(attachment.rank()->mailbox);
     std::thread(ServeHelper, std::ref(*attachment.rank())).detach();
   }
 
