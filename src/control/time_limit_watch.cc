@@ -19,6 +19,12 @@ double LeadSeconds(const TimeLimit& limit, const Pace& pace) {
          deadline::kAnswer;
 }
 
+// How long before the limit it is confirmed. The answer is seen only at the
+// next step, which in a large job is minutes later.
+double AskingSeconds(const TimeLimit& limit, const Pace& pace) {
+  return LeadSeconds(limit, pace) + std::max(kAnswerSeconds, pace.Lease());
+}
+
 }  // namespace
 
 TimeLimitWatch::TimeLimitWatch(std::optional<TimeLimit> given, bool can_ask,
@@ -43,7 +49,7 @@ TimeLimitWatch::Action TimeLimitWatch::Step(Time now, const Pace& pace) {
     case TimeLimitState::kAsking:
       break;
     case TimeLimitState::kDistant:
-      if (may_ask && left_s < lead_s + kAnswerSeconds) {
+      if (may_ask && left_s < AskingSeconds(limit_, pace)) {
         state_ = TimeLimitState::kConfirming;
         return Action::kAskScheduler;
       }
@@ -62,8 +68,8 @@ TimeLimitWatch::Action TimeLimitWatch::Step(Time now, const Pace& pace) {
 
 double TimeLimitWatch::SecondsToSpare(Time now, const Pace& pace) const {
   if (state_ == TimeLimitState::kDistant) {
-    return std::max(0.0, limit_.ends_unix_s - now.unix_s - kAnswerSeconds -
-                             LeadSeconds(limit_, pace) - pace.Lease());
+    return std::max(0.0, limit_.ends_unix_s - now.unix_s -
+                             AskingSeconds(limit_, pace) - pace.Lease());
   }
   if (state_ != TimeLimitState::kUnknown) return 0;
   // A question that has failed is repeated in no hurry.

@@ -54,6 +54,24 @@ TEST(TimeLimitWatch, AShortStepNeitherAsksNorTells) {
   EXPECT_THAT(Follow(TimeLimit{5, 60}, true, 9, AnHour).told_s, IsEmpty());
 }
 
+TEST(TimeLimitWatch, TellsALargeJobInTimeThoughItsStepsAreMinutesApart) {
+  const Pace pace = {.nodes = 5000};
+  for (int end_s = 3600; end_s < 4200; end_s += 10) {
+    const TimeLimit limit = {1.0 * end_s, 1.0 * end_s};
+    TimeLimitWatch watch(limit, /*can_ask=*/true, {0, 0});
+    std::vector<double> told_s;
+    auto action = TimeLimitWatch::Action::kNone;
+    for (Time now = {0, 0}; now.s < end_s; now.unix_s = now.s += pace.Lease()) {
+      // The reporter sees an answer when it next wakes.
+      if (action == TimeLimitWatch::Action::kAskScheduler)
+        watch.Answer(limit, now);
+      action = watch.Step(now, pace);
+      if (action == TimeLimitWatch::Action::kTellUser) told_s.push_back(now.s);
+    }
+    EXPECT_THAT(told_s, ElementsAre(Lt(end_s - 30))) << end_s;
+  }
+}
+
 TEST(TimeLimitWatch, FollowsALimitThatWasRaised) {
   const Doings doings = Follow(TimeLimit{1800, 1800}, true, 3600, AnHour);
   EXPECT_EQ(doings.asked_s.size(), 2);
