@@ -69,12 +69,15 @@ bool RecordTable::Update(RecordNews news, double seconds) {
   // see it. It has been silent up to any that was saved before this reading.
   const NodeRecord* witness =
       Pace{.nodes = size()}.IsLarge() ? &Newest() : nullptr;
+  const double reading_s = std::min(seconds, news.reading_s);
   for (const std::string& key : news.unchanged) {
     const auto place = entries_.find(key);
     if (place == entries_.end() || IsLast(place->second.record)) continue;
     Entry& entry = place->second;
-    entry.record.silent_s += seconds;
-    entry.silent_since_request_s += seconds;
+    const double proven_s =
+        seconds - reading_s + std::exchange(entry.unproven_s, reading_s);
+    entry.record.silent_s += proven_s;
+    entry.silent_since_request_s += proven_s;
     if (witness != nullptr && seconds > 0) {
       entry.record.silent_s = std::max(
           entry.record.silent_s, SilenceWitnessedBy(*witness, entry.record));
@@ -89,8 +92,9 @@ bool RecordTable::Update(RecordNews news, double seconds) {
   const NodeRecord& newest = Newest();
   for (auto& [key, entry] : entries_) {
     NodeRecord& node = entry.record;
-    if (!IsLast(node))
-      node.silent_s = std::max(node.silent_s, SilenceWitnessedBy(newest, node));
+    if (IsLast(node)) continue;
+    node.silent_s = std::max(node.silent_s,
+                             SilenceWitnessedBy(newest, node) - news.reading_s);
   }
   return changed;
 }
@@ -132,7 +136,7 @@ void RecordTable::RememberHangs(const JobView& judged) {
 void RecordTable::ExpectAnswers() {
   for (auto& [key, entry] : entries_) {
     entry.answers_before = entry.record.requests_answered;
-    entry.silent_since_request_s = 0;
+    entry.silent_since_request_s = -entry.unproven_s;
   }
 }
 

@@ -78,6 +78,9 @@ class RecordTable {
     NodeRecord record;
     uint64_t answers_before = 0;
     double silent_since_request_s = 0;
+    // The length of the last reading. It counts as silence only once a later
+    // reading finds the same record.
+    double unproven_s = 0;
   };
 
   const NodeRecord& Newest() const;

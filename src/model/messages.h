@@ -53,6 +53,8 @@ struct RecordNews {
   // not be read is in neither list: that says nothing about its node.
   std::vector<std::string> unchanged;
   std::vector<std::string> skipped;  // A sentence for each that is unusable.
+  // How long it took. Those that were read first may have changed meanwhile.
+  double reading_s = 0;
 };
 
 }  // namespace mpiwatch

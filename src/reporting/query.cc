@@ -8,6 +8,7 @@
 #include "control/pace.h"
 #include "control/record_table.h"
 #include "diagnose/diagnose.h"
+#include "reporting/reading.h"
 
 namespace mpiwatch {
 namespace {
@@ -43,7 +44,7 @@ bool AskNodes(Runtime& runtime, Exchange& exchange, RecordTable& records,
        waited_s = runtime.Now().s - start.s) {
     const double pause_s = pace.PollRecords(waited_s);
     runtime.Sleep(pause_s);
-    RecordNews news = exchange.ReceiveRecords().value_or(RecordNews());
+    RecordNews news = TakeReading(runtime, exchange).value_or(RecordNews());
     records.Update(std::move(news),
                    clock.Advance(runtime.Now(), pause_s).seconds);
   }
@@ -56,7 +57,7 @@ absl::StatusOr<Report> Examine(Runtime& runtime, JobDirectory& directory,
   const std::string& path = directory.path();
   absl::StatusOr<Report> earlier = directory.ReadReport();
   if (earlier.ok() && earlier->edition.final()) return earlier;
-  absl::StatusOr<RecordNews> news = directory.ReceiveRecords();
+  absl::StatusOr<RecordNews> news = TakeReading(runtime, directory);
   if (!news.ok()) {
     earlier = directory.ReadReport();  // The job may have ended just now.
     if (earlier.ok()) return earlier;

@@ -9,6 +9,7 @@
 #include "diagnose/common/silence.h"
 #include "model/words.h"
 #include "reporting/publish.h"
+#include "reporting/reading.h"
 
 namespace mpiwatch {
 
@@ -80,7 +81,7 @@ void Reporter::Do(const report::ReadReport& read) {
 }
 
 void Reporter::Do(const report::ReadRecords& read) {
-  report::RecordsRead records = {exchange_->ReceiveRecords()};
+  report::RecordsRead records = {TakeReading(runtime_, *exchange_)};
   log_.IfFailed(records.news.status(), "list the records");
   if (records.news.ok()) {
     for (const std::string& sentence : records.news->skipped)

@@ -40,6 +40,23 @@ TEST(RecordTable, SilenceIsCountedOnTheReadersClock) {
   EXPECT_EQ(job.nodes.at(1).silent_s, 4 + 3);
 }
 
+TEST(RecordTable, ARecordThatWasReadEarlyInASlowReadingIsNotOld) {
+  RecordTable table;
+  const auto silent_s = [&] {
+    return table.View(Occasion::kRoutine).nodes.at(0).silent_s;
+  };
+  table.Update(
+      {.changed = {RecordOfRank(0, 10), RecordOfRank(1, 40)}, .reading_s = 30},
+      0);
+  EXPECT_EQ(silent_s(), 0);
+  table.Update(
+      {.changed = {RecordOfRank(1, 71)}, .unchanged = {"a"}, .reading_s = 30},
+      31);
+  EXPECT_EQ(silent_s(), 1);
+  table.Update({.changed = {RecordOfRank(1, 72)}, .unchanged = {"a"}}, 1);
+  EXPECT_EQ(silent_s(), 32);
+}
+
 TEST_F(RecordTableTest, ARecordThatCouldNotBeReadIsNoSilence) {
   table_.Update({.changed = {RecordOfRank(0, 70)}}, 60);
   EXPECT_EQ(Second().silent_s, 0);
