@@ -1,7 +1,7 @@
 // How soon a large job is told of a hang, in the simulator: the real helpers on
 // a simulated clock, on which work takes no time. `scale` measures that work.
 // Usage: promptness [NODES [SEEDS [quick]]]. The last argument runs only the
-// two hardest cases. Exits 1 if a rule of the simulator is broken, a hang is
+// three hardest cases. Exits 1 if a rule of the simulator is broken, a hang is
 // never told, or a healthy job loads the file server too much.
 
 #include <algorithm>
@@ -42,7 +42,7 @@ bool MeasureSize(int nodes, uint64_t seeds, bool all_cases) {
     right &= result.violations.empty() && result.verdict_s.has_value();
     return result;
   };
-  Figure load, stuck, abort, frozen, status, stale, lost;
+  Figure load, stuck, abort, frozen, frozen_first, status, stale, lost;
   // Only the load needs a job that has settled, which takes long to simulate.
   const double hurry = 200 / (200 + nodes / 10.0);
   for (uint64_t seed = 1; seed <= seeds; ++seed) {
@@ -54,6 +54,8 @@ bool MeasureSize(int nodes, uint64_t seeds, bool all_cases) {
     scenario = LargeScenario(nodes, Incident::kNodeFreezes, seed);
     scenario.incident_at_s *= hurry;
     frozen.Add(run(scenario, seed).verdict_s);
+    scenario.incident_rank = 0;
+    frozen_first.Add(run(scenario, seed).verdict_s);
     if (!all_cases) continue;
 
     scenario = LargeScenario(nodes, Incident::kRankStuck, seed);
@@ -74,6 +76,7 @@ bool MeasureSize(int nodes, uint64_t seeds, bool all_cases) {
   absl::PrintF("%d nodes, %d seeds\n", nodes, seeds);
   lost.Print("Seconds from the timeout to the verdict, leaders lost");
   frozen.Print("... a frozen node");
+  frozen_first.Print("... which is the reporter's");
   if (!all_cases) return right;
   stuck.Print("... a stuck rank");
   abort.Print("... and to the abort");

@@ -58,7 +58,8 @@ struct Work {
 Work Lead(const SimulatedJob& job, const fs::path& directory, LeaderPost post) {
   const NodeRecord own = job.Record(0);
   SkippingClock clock;
-  Leader leader(clock, {Disk(), directory}, Log(), post);
+  Leader leader(clock, {Disk(), directory}, Log(), post,
+                /*wake_nodes=*/nullptr);
   const absl::Time start = absl::Now();
   leader.TimedOut(own.timeout_s, own.elapsed_s);
   Work work;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/deadlines.h"
+
 namespace mpiwatch {
 namespace {
 
@@ -82,6 +84,8 @@ LeaderMachine::Action LeaderMachine::Wake(Time) {
       return Action::kPrepare;
     case LeaderState::kAwaitingTurn:
       return Action::kJudge;
+    case LeaderState::kCallingRoll:
+      return Action::kCloseRoll;
     default:
       return Action::kNone;
   }
@@ -109,6 +113,11 @@ void LeaderMachine::TooManyUnread(Time now) {
   if (IsOutOfTime(now)) return;
   state_ = LeaderState::kGathering;
   wake_at_s_ = now.s + PollSeconds(now);
+}
+
+void LeaderMachine::NodesWoken(Time now) {
+  state_ = LeaderState::kCallingRoll;
+  wake_at_s_ = now.s + deadline::kStatusAnswer;
 }
 
 }  // namespace mpiwatch

@@ -39,9 +39,11 @@ enum class LeaderState {
   kIdle,          // Our ranks have not reached the timeout.
   kGathering,     // They have, and we read what our members have saved.
   kAwaitingTurn,  // In a root: a deputy lets those before it speak.
+  kCallingRoll,   // In a root: it has woken the few nodes that are silent.
 };
 constexpr auto EnumNames(LeaderState) {
-  return std::array{"unprepared", "idle", "gathering", "awaiting-turn"};
+  return std::array{"unprepared", "idle", "gathering", "awaiting-turn",
+                    "calling-roll"};
 }
 
 class LeaderMachine {
@@ -51,7 +53,8 @@ class LeaderMachine {
     kPrepare,      // Learn the members' names, and make our digest's file.
     kReadMembers,  // Answered by MembersRead.
     kPassOn,       // Save the digest.
-    kJudge,        // Answered by TooManyUnread, if that is so.
+    kJudge,        // Answered by TooManyUnread or NodesWoken, if that is so.
+    kCloseRoll,    // See who has answered, and judge again.
   };
 
   LeaderMachine(LeaderPost post, Time now);
@@ -61,6 +64,7 @@ class LeaderMachine {
   Action Wake(Time now);
   Action MembersRead(int missing, Time now);
   void TooManyUnread(Time now);
+  void NodesWoken(Time now);
 
   LeaderState state() const { return state_; }
   double wake_at_s() const { return wake_at_s_; }

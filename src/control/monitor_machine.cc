@@ -42,9 +42,11 @@ MonitorActions MonitorMachine::Step(const MonitorLook& look, Time now) {
       }
       if (!late) break;
       Enter(MonitorState::kLingering, now.s + deadline::kMonitorLinger);
-      return {.print = Printable("mpiwatch: the report in " + directory_ +
-                                 " is not finished: its file system is slow or "
-                                 "does not answer") +
+      return {.print = Printable(
+                           "mpiwatch: the report in " + directory_ +
+                           " is not finished: its file system is slow or "
+                           "does not answer. Run this later: mpiwatch report " +
+                           ShellQuote(directory_)) +
                        "\n",
               .release_launcher = true};
     case MonitorState::kLingering:

@@ -21,9 +21,14 @@ constexpr double kSettlingSeconds = 10;
 
 constexpr double kTimeoutsForLastWord = 5;
 
+// So many nodes can slow down a file server by themselves, and would then flood
+// the job's output.
+constexpr int kNodesOfACrowd = 100;
+
 // Errors that a shared file system gives every node alike.
-bool IsCommonToNodes(const absl::Status& status) {
-  return !absl::IsDeadlineExceeded(status) && !absl::IsUnknown(status);
+bool IsCommonToNodes(const absl::Status& status, int nodes) {
+  return absl::IsDeadlineExceeded(status) ? nodes >= kNodesOfACrowd
+                                          : !absl::IsUnknown(status);
 }
 
 bool IsFinalizedOrGone(const RankMachine* rank) {
@@ -132,7 +137,10 @@ void NodeMachine::Serve(const node::Look& look, Time now,
   CheckDirectory(look, now);
   if (look.news) schedule_.Want(now, deadline::kNaming);
   if (look.woken) actions.emplace_back(node::ReadRequest{});
-  if (pace_.IsLarge()) NoteTimeouts(look, now);
+  if (pace_.IsLarge()) {
+    NoteTimeouts(look, now);
+    NoteDeaths(look, now);
+  }
   if (std::exchange(reports_asked_, look.reports_asked) < look.reports_asked)
     actions.emplace_back(node::AskForReport{});
   if (const node::RecordSaved& saved = directory_.last_save; saved.sequence > 0)
@@ -199,7 +207,7 @@ void NodeMachine::CheckDirectory(const node::Look& look, Time now) {
                        deadline::kBlocked);
   const node::RecordSaved& saved = directory_.last_save;
   directory_.trouble =
-      directory_.blocked_s > patience_s
+      directory_.blocked_s > patience_s + pace_.Queueing()
           ? absl::DeadlineExceededError("its file system does not answer")
           : saved.status;
   if (look.interval.suspended || !saved.status.ok() ||
@@ -212,7 +220,7 @@ void NodeMachine::CheckDirectory(const node::Look& look, Time now) {
       !look.ranks.empty() && look.ranks[0]->last_look().rank == 0;
   if (!look.from_outside &&
       (first_node || saved.others_can_write ||
-       !IsCommonToNodes(directory_.trouble)) &&
+       !IsCommonToNodes(directory_.trouble, pace_.nodes)) &&
       !std::exchange(directory_.complained, true)) {
     prints_.Add(Printable(absl::StrCat(
                     "mpiwatch: ", name_, " cannot write to ", saved.directory,
@@ -237,6 +245,15 @@ void NodeMachine::NoteTimeouts(const node::Look& look, Time now) {
                                                    : TimedOut::kAll);
   timed_out_when_saved_ = std::min(timed_out_when_saved_, timed_out_);
   if (timed_out_ > before) schedule_.WantPromptly(now, deadline::kNaming);
+}
+
+// A rank that was killed outright is not held for its record. The launcher is
+// about to kill the other ranks, and Slurm may kill us with them.
+void NodeMachine::NoteDeaths(const node::Look& look, Time now) {
+  const int64_t count =
+      std::ranges::count_if(look.ranks, &RankMachine::Vanished);
+  if (std::exchange(vanished_ranks_, count) < count)
+    schedule_.WantPromptly(now, deadline::kNaming);
 }
 
 void NodeMachine::NoteHolds(const node::Look& look, Time now,

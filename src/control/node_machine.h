@@ -94,6 +94,7 @@ class NodeMachine {
   void SetPace(const node::Look& look, Time now);
   void CheckDirectory(const node::Look& look, Time now);
   void NoteTimeouts(const node::Look& look, Time now);
+  void NoteDeaths(const node::Look& look, Time now);
   void NoteHolds(const node::Look& look, Time now, node::Actions& actions);
   void Advance(const node::Look& look, Time now, node::Actions& actions);
   bool RacesWithSlurm(const node::Look& look) const;
@@ -113,6 +114,7 @@ class NodeMachine {
   Abort abort_ = Abort::kNo;
   TimedOut timed_out_ = TimedOut::kNone;
   TimedOut timed_out_when_saved_ = TimedOut::kNone;
+  int64_t vanished_ranks_ = 0;
   Pace pace_;
   bool all_finalized_ = false;
   bool whole_job_in_init_ = false;

@@ -210,6 +210,11 @@ bool RankMachine::AwaitsWaitStatus(Time now) const {
          end->code == 0 && now.unix_s - end->unix_time <= kWaitStatusSeconds;
 }
 
+bool RankMachine::Vanished() const {
+  return state_ == RankState::kGone && !look_.noted_end &&
+         phase() != Phase::kFinalized;
+}
+
 bool RankMachine::FailedUnannounced() const {
   return state_ == RankState::kGone && !look_.noted_end && ending_->code != 0 &&
          ending_->kind != EndKind::kSignal &&

@@ -111,6 +111,8 @@ class RankMachine {
     return state_ == RankState::kGone ? Hold::kNone : look_.hold;
   }
 
+  // It is gone before MPI_Finalize, and no handler of ours has run.
+  bool Vanished() const;
   // It is gone, with a bad status, and no handler of ours has run.
   bool FailedUnannounced() const;
   // It will do nothing more that we report.

@@ -356,6 +356,8 @@ void ReportMachine::RecordsAreGone() {
 
 void ReportMachine::Lead(bool changed) {
   using enum TimeLimitWatch::Action;
+  // We know of nodes, so it is our reading that has failed, not the launch.
+  if (records_.size() == 0 && (!is_monitor() || has_seen_nodes())) return;
   const bool runs = records_.size() > 0 && failing_since_s_ == kNever;
   const TimeLimitWatch::Action due =
       runs ? time_limit_.Step(now_, pace_) : kNone;
@@ -377,6 +379,9 @@ void ReportMachine::Lead(bool changed) {
   // The others must know before we fall silent for the longer interval.
   if (pace_.IsLarge() && pace_.nodes > nodes_before) RenewLease();
   OrderSamples(report);
+  // To publish first would cost time, and might replace a root's early verdict
+  // with a report that takes the frozen node to be at work.
+  if (report.outcome == Outcome::kRunning && CallRoll()) return;
   PublishIfNew(std::move(report));
 }
 
@@ -449,7 +454,8 @@ bool ReportMachine::CallRoll() {
 }
 
 void ReportMachine::On(const report::NodesWoken& woken) {
-  if (woken.possible) Enter(ReportState::kCallingRoll);
+  if (woken.possible) return Enter(ReportState::kCallingRoll);
+  PublishIfNew(Judge(Occasion::kRoutine));
 }
 
 void ReportMachine::CloseRoll() {
@@ -503,8 +509,7 @@ void ReportMachine::AfterInterim(const Publication& publication) {
   } else if (aborts && now_.s - last_s_.abort > deadline::kAbortAgain) {
     AskNodes(ReportState::kConfirmingHang);  // An abort cannot be undone.
   } else if (report.outcome == Outcome::kRunning) {
-    const bool calls_roll = CallRoll();
-    if (!calls_roll) AskForCpuProbe(report.job);
+    AskForCpuProbe(report.job);
   }
 }
 

@@ -153,6 +153,7 @@ class ReportMachine {
   void AwaitNodes();
   void HandOver();
   void AwaitLastRecords();
+  bool MustTellCrashNow();
   void AskWhetherAllNodesFailed();
   void Amend(Report earlier);
   void Finish();

@@ -62,8 +62,21 @@ void ReportMachine::AwaitLastRecords() {
       (launcher_end_->exit_status == 0 || records_.AllDone()))
     return Finish();
   if (Waited() < deadline::kOtherNodes) return;
+  if (MustTellCrashNow()) return Finish();
   AskNodes(ReportState::kAskingLastRecords);
   AskWhetherAllNodesFailed();
+}
+
+// In a large job, to ask and read again can outlast the launcher's hold, and we
+// may be killed after that. The rank that crashed was saved before the others.
+bool ReportMachine::MustTellCrashNow() {
+  const double reading_s = Waited();
+  if (!Pace{.nodes = records_.size()}.IsLarge() ||
+      2 * reading_s + deadline::kAnswer + deadline::kPrint <
+          deadline::kMonitorFinish)
+    return false;
+  records_.NoteLauncherEnded(launcher_end_->exit_status);
+  return Judge(Occasion::kEnd).outcome == Outcome::kCrashed;
 }
 
 // srun exits with 0 if it loses all its nodes, as no task's status reaches it.

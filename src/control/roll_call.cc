@@ -12,14 +12,13 @@ namespace {
 // Slurm reaches 16 nodes directly. More go through each other, and a frozen one
 // would hold up the healthy ones behind it.
 constexpr size_t kMostCalled = 16;
-constexpr size_t kWitnesses = 3;
 // A node that will be overdue by the end of a call need not be called.
 constexpr double kCallSeconds = 3 * deadline::kStatusAnswer;
 
 }  // namespace
 
 std::vector<const NodeRecord*> RollCall::Begin(Nodes live, double timeout_s,
-                                               Time now) {
+                                               Time now, size_t folded) {
   if (now.s < next_call_s_) return {};
   std::vector<const NodeRecord*> standing;
   std::vector<const NodeRecord*> called;
@@ -27,7 +26,8 @@ std::vector<const NodeRecord*> RollCall::Begin(Nodes live, double timeout_s,
     if (node->tasks || IsOverdue(*node)) continue;
     (LongestStandstill(*node) >= timeout_s ? standing : called).push_back(node);
   }
-  if (2 * standing.size() <= live.size() || standing.size() < kWitnesses)
+  if (2 * (standing.size() + folded) <= live.size() + folded ||
+      standing.size() < kWitnesses)
     return {};
   std::ranges::partial_sort(standing, standing.begin() + kWitnesses,
                             std::greater(), &NodeRecord::elapsed_s);

@@ -1,6 +1,7 @@
 #ifndef MPIWATCH_CONTROL_ROLL_CALL_H_
 #define MPIWATCH_CONTROL_ROLL_CALL_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <span>
@@ -19,8 +20,13 @@ class RollCall {
  public:
   using Nodes = std::span<const NodeRecord* const>;
 
-  // The nodes to wake, or none if no call is due.
-  std::vector<const NodeRecord*> Begin(Nodes live, double timeout_s, Time now);
+  // Nodes that have just saved a record. They are woken with the silent ones.
+  static constexpr size_t kWitnesses = 3;
+
+  // The nodes to wake, or none if no call is due. Beside those in `live`, a
+  // number of `folded` nodes are known to have reached the timeout.
+  std::vector<const NodeRecord*> Begin(Nodes live, double timeout_s, Time now,
+                                       size_t folded = 0);
 
   // The keys of those that have not answered. There are none unless every
   // witness has: the scheduler may have woken nobody.
@@ -30,7 +36,7 @@ class RollCall {
   struct Called {
     uint64_t sequence = 0;
     uint64_t answers_before = 0;
-    bool is_witness = false;  // It has just saved a record, and so lives.
+    bool is_witness = false;
   };
 
   std::map<std::string, Called> called_;  // By key.

@@ -79,7 +79,8 @@ void ReporterThread::Run(const JobDirectory& directory, Election election) {
       if (!saved->post) {
         leader.reset();
       } else if (!leader || leader->post() != *saved->post) {
-        leader.emplace(runtime_, directory, log_, *saved->post);
+        leader.emplace(runtime_, directory, log_, *saved->post,
+                       role_.wake_nodes);
       }
       if (leader && saved->own.timed_out) {
         leader->TimedOut(

@@ -23,11 +23,12 @@ std::vector<std::string> GroupOf(const std::vector<std::string>& keys,
 }  // namespace
 
 Leader::Leader(Runtime& runtime, JobDirectory directory, Log log,
-               LeaderPost post)
+               LeaderPost post, NodeWaker wake_nodes)
     : runtime_(runtime),
       directory_(std::move(directory)),
       log_(std::move(log)),
       post_(post),
+      wake_nodes_(std::move(wake_nodes)),
       machine_(post, runtime.Now()) {
   log_.Line("leader: of group ", post.group, " on level ", post.level,
             post.is_root() ? ", a root" : "");
@@ -57,7 +58,9 @@ std::optional<Report> Leader::WakeIfDue() {
     action = machine_.MembersRead(missing, runtime_.Now());
   }
   if (action == kPassOn) SaveDigest(folder_->DigestToPassOn());
-  std::optional<Report> report = action == kJudge ? Judge() : std::nullopt;
+  std::optional<Report> report;
+  if (action == kJudge) report = Judge();
+  if (action == kCloseRoll) report = CloseRoll();
   if (machine_.state() == LeaderState::kIdle) folder_.reset();
   log_.Change(before, machine_.state(), "leader");
   return report;
@@ -164,14 +167,73 @@ std::optional<Report> Leader::Judge() {
   // A node that we could not read would seem to be at work.
   if (whole.size() != UnfoldedOf(*unread).size()) return std::nullopt;
   SaveDigest({.timeout_s = digest.timeout_s, .elapsed_s = digest.elapsed_s});
+  if (std::optional<Report> report = JudgeWith(whole))
+    return Save(*std::move(report));
+  CallRoll(std::move(whole));
+  return std::nullopt;
+}
+
+std::optional<Report> Leader::JudgeWith(std::vector<NodeRecord> whole) {
   std::optional<Report> report = JudgeEarly(
-      digest, std::move(whole), directory_.ReadLaunch().value_or(Launch()),
+      folder_->digest(), std::move(whole),
+      directory_.ReadLaunch().value_or(Launch()),
       [&](const std::string& key) { return directory_.ReadRecord(key); });
   log_.Line("leader: ", report ? report->verdict : "has no early verdict");
-  if (!report) return std::nullopt;
-  const absl::Status status = PublishTextEarly(directory_, *report);
+  return report;
+}
+
+std::optional<Report> Leader::Save(Report report) {
+  const absl::Status status = PublishTextEarly(directory_, report);
   log_.IfFailed(status, "save the early verdict");
-  return absl::IsAlreadyExists(status) ? std::nullopt : std::move(report);
+  if (absl::IsAlreadyExists(status)) return std::nullopt;
+  return report;
+}
+
+// By its last record, a frozen node seems to be at work.
+void Leader::CallRoll(std::vector<NodeRecord> whole) {
+  if (wake_nodes_ == nullptr) return;
+  const Digest& digest = folder_->digest();
+  size_t folded = 0;
+  size_t witnesses = 0;
+  for (const Fold& fold : digest.folds) {
+    for (const FoldedNode& node : fold.nodes) {
+      if (witnesses == RollCall::kWitnesses) {
+        ++folded;
+        continue;
+      }
+      absl::StatusOr<NodeRecord> record = directory_.ReadRecord(node.key);
+      if (!record.ok()) return;
+      whole.push_back(*std::move(record));
+      ++witnesses;
+    }
+  }
+  RecordTable table;
+  table.Update({.changed = std::move(whole)}, 0);
+  const std::vector<const NodeRecord*> called = roll_call_.Begin(
+      table.LiveNodes(), digest.timeout_s, runtime_.Now(), folded);
+  if (called.empty()) return;
+  log_.Line("leader: wakes ", called.size(), " nodes");
+  if (!wake_nodes_(directory_.ReadLaunch().value_or(Launch()), called)) return;
+  called_.clear();
+  for (const NodeRecord* node : called) called_.push_back(node->key);
+  whole_ = std::move(table);
+  machine_.NodesWoken(runtime_.Now());
+}
+
+std::optional<Report> Leader::CloseRoll() {
+  RecordTable table = std::exchange(whole_, {});
+  // The witnesses come last in the list. Reading them first gives the others
+  // at least as long to answer.
+  for (auto key = called_.rbegin(); key != called_.rend(); ++key) {
+    absl::StatusOr<NodeRecord> record = directory_.ReadRecord(*key);
+    log_.IfFailed(record.status(), "read an answer to the roll call");
+    if (!record.ok()) return std::nullopt;
+    table.Add(*std::move(record));
+  }
+  table.MarkAbsent(roll_call_.FindAbsent(table.LiveNodes()));
+  std::optional<Report> report =
+      JudgeWith(std::move(table).View(Occasion::kRoutine).nodes);
+  return report ? Save(*std::move(report)) : std::nullopt;
 }
 
 }  // namespace mpiwatch

@@ -7,6 +7,9 @@
 #include <vector>
 
 #include "control/leader_machine.h"
+#include "control/record_table.h"
+#include "control/roll_call.h"
+#include "control/site.h"
 #include "diagnose/folding.h"
 #include "exchange/job_directory.h"
 #include "runtime/log.h"
@@ -17,7 +20,8 @@ namespace mpiwatch {
 // Runs a LeaderMachine. Any call may block on the job directory.
 class Leader {
  public:
-  Leader(Runtime& runtime, JobDirectory directory, Log log, LeaderPost post);
+  Leader(Runtime& runtime, JobDirectory directory, Log log, LeaderPost post,
+         NodeWaker wake_nodes);
 
   // This node's ranks have reached `timeout_s`, at that age of the job.
   void TimedOut(double timeout_s, double elapsed_s);
@@ -41,17 +45,25 @@ class Leader {
   // What no digest has brought. Nothing if that is too much to read.
   std::optional<std::vector<std::string>> FindUnread();
   std::optional<Report> Judge();
+  std::optional<Report> JudgeWith(std::vector<NodeRecord> whole);
+  std::optional<Report> Save(Report report);
+  void CallRoll(std::vector<NodeRecord> whole);
+  std::optional<Report> CloseRoll();
 
   Runtime& runtime_;
   JobDirectory directory_;
   Log log_;
   LeaderPost post_;
+  NodeWaker wake_nodes_;  // Null if there is no scheduler.
   LeaderMachine machine_;
   std::vector<std::string> member_keys_;  // On level 1.
   bool knows_members_ = false;
   std::optional<Folder> folder_;  // While we gather.
   std::set<int> groups_read_;
   std::set<std::string> odd_;  // Members that need not be read again.
+  RollCall roll_call_;
+  RecordTable whole_;  // During a roll call: the odd nodes and the witnesses.
+  std::vector<std::string> called_;
 };
 
 }  // namespace mpiwatch

@@ -28,6 +28,7 @@ TEST(MonitorMachine, LetsTheLauncherGoInTimeAndSaysWhy) {
       machine.Step({.launcher_ended = true}, {machine.deadline_s()});
   EXPECT_TRUE(actions.release_launcher);
   EXPECT_THAT(actions.print, testing::HasSubstr("/job is not finished"));
+  EXPECT_THAT(actions.print, testing::EndsWith("mpiwatch report /job\n"));
   EXPECT_EQ(machine.state(), MonitorState::kLingering);
 }
 

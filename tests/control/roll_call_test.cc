@@ -82,6 +82,14 @@ TEST_F(RollCallTest, IsNotCalledWhileManyAreStillToSpeak) {
   EXPECT_THAT(Begin(), IsEmpty());
 }
 
+TEST_F(RollCallTest, CountsFoldedNodesAmongThoseThatStandStill) {
+  for (const int index : {0, 1, 2, 3}) LeaveUnheard(index);
+  live_.resize(8);
+  EXPECT_THAT(Begin(), IsEmpty());
+  EXPECT_THAT(roll_call_.Begin(live_, kTimeoutSeconds, {0}, /*folded=*/92),
+              SizeIs(8));
+}
+
 TEST_F(RollCallTest, IsNotRepeatedAtOnce) {
   Begin();
   EXPECT_THAT(Begin(30), IsEmpty());

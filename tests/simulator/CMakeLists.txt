@@ -20,6 +20,11 @@ foreach(first IN ITEMS 1 5001)
   set_tests_properties(simulator_from_${first} PROPERTIES LABELS unit TIMEOUT 600)
 endforeach()
 
+# Seeds from a million up draw large jobs, which take longer.
+math(EXPR large_seeds "${seeds} / 5")
+add_test(NAME simulator_from_1000000 COMMAND simulate 1000000 ${large_seeds})
+set_tests_properties(simulator_from_1000000 PROPERTIES LABELS unit TIMEOUT 600)
+
 add_executable(large_jobs_test large_jobs_test.cc)
 target_link_libraries(large_jobs_test PRIVATE mpiwatch_simulator GTest::gmock_main)
 add_test(NAME simulator_large_jobs COMMAND large_jobs_test --gtest_brief=1)
@@ -27,7 +32,8 @@ add_test(NAME simulator_large_jobs COMMAND large_jobs_test --gtest_brief=1)
 # Rare races beyond those seeds: a killed node taken for a silent one, an amended
 # verdict printed again, a crash that only the monitor can print, a node that dies
 # before its first record, a request to a suspended job, most nodes falling
-# silent in a hang, and a node's only task getting SIGKILL.
-foreach(seed IN ITEMS 16531 19951 22628 44994 42977 10393 28348 40386 42912 50922)
+# silent in a hang, a node's only task getting SIGKILL, and a full disk during
+# one node's own trouble with it.
+foreach(seed IN ITEMS 16531 19951 22628 44994 42977 10393 28348 40386 42912 50922 54274)
   add_test(NAME simulator_seed_${seed} COMMAND simulate ${seed} 1)
 endforeach()

@@ -5,6 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "control/pace.h"
 #include "model/host_list.h"
 #include "model/json.h"
 
@@ -133,6 +134,11 @@ void Invariants::OnPrinted(const std::string& text, const FileClient& files) {
   stderr_ += text;
   if (!hang_told_at_s_ && absl::StrContains(text, "HUNG"))
     hang_told_at_s_ = scheduler_.now_s();
+  if (absl::StrContains(text, "no rank has been seen") &&
+      std::ranges::any_of(job_.hosts(), [&](const Host& host) {
+        return &host.files == &files;
+      }))
+    Violate(3, "a node with ranks printed that none has been seen");
   Printed& printed = printed_[Subject(text)];
   // Those who cannot use the job directory cannot know what the others have
   // said.
@@ -217,7 +223,10 @@ void Invariants::AtEnd(const ScriptedLauncher& launcher,
     expect(names_incident(saved_by_job),
            "a long standstill was not in the report when the job was killed");
   }
+  // A large job learns its limit only at its reporter's second round.
+  const Pace pace = {scenario_.settings.timeout_s, scenario_.nodes};
   if (scenario_.at_time_limit() && scenario_.scheduler_answers_s < 5 &&
+      (!pace.IsLarge() || scenario_.limit_s > 15 + 2 * pace.Lease()) &&
       ended_s == scenario_.limit_s && !job_.work_done() && !scenario_.tasks &&
       incident != Incident::kNodeFreezes &&
       incident != Incident::kNodeCrashes) {
@@ -230,8 +239,12 @@ void Invariants::AtEnd(const ScriptedLauncher& launcher,
       struck_s + 0.2 < scenario_.limit_s && struck_s <= ended_s) {
     expect(names_incident(rebuilt),
            "a crash cannot be told from what was saved");
+    // If the launcher deadlocks, the monitor must wait for the lease to expire.
+    const double takeover_s = pace.IsLarge() && scenario_.launcher_deadlocks
+                                  ? 4 * pace.LeaseExpiry()
+                                  : 0;
     expect(!scenario_.has_monitor || scenario_.tasks || WasPrinted("CRASHED") ||
-               struck_s + 16 > scenario_.limit_s,
+               struck_s + 16 + takeover_s > scenario_.limit_s,
            "a crash was not printed");
   }
   if (launcher.warned_all() && !scenario_.tasks && struck_s == kNever &&

@@ -20,7 +20,7 @@ inline constexpr char kJobDirectory[] = "/work/mpiwatch-1";
 //      once.
 //   2. A finding is withdrawn only on evidence that it is over.
 //   3. No report says "no problem found" of a node, or a time, that it has no
-//      record of.
+//      record of. Nor does a node say that the job has no ranks.
 //   4. No healthy node is blamed.
 //   5. No rank is held past its deadline, and none is ended unless its own
 //      settings ask for that and the job has stood still.

@@ -2,6 +2,7 @@
 // simulated, and so the same in every run.
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
@@ -10,8 +11,10 @@
 namespace mpiwatch::simulator {
 namespace {
 
+using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
+using ::testing::Not;
 
 constexpr int kNodes = 150;
 
@@ -92,6 +95,57 @@ TEST(LargeJob, AFrozenNodeIsFoundBeforeItsNextRecordIsDue) {
 
   scenario.launcher = LauncherKind::kOpenMpi4;
   EXPECT_GT(MeasurePromptness(scenario, 1).verdict_s.value_or(0), 40);
+}
+
+TEST(LargeJob, TheRootCallsTheRollIfTheReporterIsTheFrozenNode) {
+  Scenario scenario = LargeScenario(600, Incident::kNodeFreezes, 1);
+  scenario.incident_rank = 0;
+  scenario.settings.timeout_s = 10;
+  scenario.settings.on_hang = OnHang::kAbort;
+  const Promptness result = MeasurePromptness(scenario, 1);
+  EXPECT_THAT(result.violations, IsEmpty());
+  EXPECT_THAT(result.printed, HasSubstr("n0 stopped answering"));
+  EXPECT_LT(result.verdict_s.value_or(kNever), 15);
+  EXPECT_LT(result.abort_s.value_or(kNever), 45);
+}
+
+// A minute of work in Slurm's cgroup, where a helper dies with its ranks.
+Scenario ShortScenario(int nodes, Incident incident) {
+  Scenario scenario = LargeScenario(nodes, incident, 1);
+  scenario.cgroup_tracking = true;
+  scenario.work_s = 60;
+  scenario.incident_at_s = 50;
+  scenario.limit_s = 100;
+  return scenario;
+}
+
+TEST(LargeJob, DoesNotTakeItsOwnBurstForAFileSystemThatHangs) {
+  const Result result =
+      Simulate(ShortScenario(3000, Incident::kNone), 1, /*with_trace=*/false);
+  EXPECT_THAT(result.violations, IsEmpty());
+  EXPECT_THAT(result.printed, Not(HasSubstr("cannot write")));
+  EXPECT_THAT(result.saved_verdict, HasSubstr("no problem found"));
+}
+
+TEST(LargeJob, OnlyItsFirstNodeComplainsOfAFileSystemThatHangs) {
+  Scenario scenario = ShortScenario(kNodes, Incident::kNone);
+  scenario.disturbances = {
+      {.kind = Disturbance::Kind::kAllFilesHang, .at_s = 10, .lasts_s = 100}};
+  const Result result = Simulate(scenario, 1, /*with_trace=*/false);
+  EXPECT_THAT(result.printed, HasSubstr("n0 cannot write"));
+  EXPECT_THAT(result.printed, Not(ContainsRegex("n[1-9][0-9]* cannot write")));
+}
+
+TEST(LargeJob, ARankThatDiesIsNamedBeforeTheLauncherEnds) {
+  for (const Incident incident :
+       {Incident::kRankKilled, Incident::kRankFaults}) {
+    const Scenario scenario = ShortScenario(2000, incident);
+    const Result result = Simulate(scenario, 1, /*with_trace=*/false);
+    EXPECT_THAT(result.violations, IsEmpty());
+    EXPECT_THAT(
+        result.printed,
+        HasSubstr(absl::StrCat("): rank ", scenario.incident_rank, " on ")));
+  }
 }
 
 TEST(LargeJob, OneNodeLeadsFromTheStart) {

@@ -31,14 +31,14 @@ void FileClient::HangFor(double seconds) {
 }
 
 void FileClient::FailWritesFor(double seconds, absl::Status error) {
-  writes_fail_until_s_ = Now() + seconds;
+  writes_fail_until_s_ = std::max(writes_fail_until_s_, Now() + seconds);
   write_error_ = std::move(error);
   ever_failed_ = true;
 }
 
 void FileClient::FailAllFor(double seconds) {
   FailWritesFor(seconds, InputOutputError());
-  reads_fail_until_s_ = Now() + seconds;
+  reads_fail_until_s_ = std::max(reads_fail_until_s_, Now() + seconds);
 }
 
 // They still take their turns, but each with a share of the latency.

@@ -115,9 +115,10 @@ void LoseLeaders(Scenario& scenario, uint64_t seed) {
   }
 }
 
-Scenario DrawScenario(Random& random) {
+Scenario DrawScenario(Random& random, bool large) {
   Scenario scenario;
-  scenario.nodes = random.OneOf({1, 2, 2, 2, 3, 3, 3, 4, 6});
+  scenario.nodes = large ? random.OneOf({24, 24, 40, 40, 70, 130})
+                         : random.OneOf({1, 2, 2, 2, 3, 3, 3, 4, 6});
   scenario.ranks_per_node = random.OneOf({1, 2});
   scenario.tasks = random.Chance(0.12);
   scenario.launcher =
@@ -158,6 +159,8 @@ Scenario DrawScenario(Random& random) {
   if (scenario.incident == Incident::kDeadlock && scenario.ranks() < 2)
     scenario.incident = Incident::kRankStuck;
   scenario.incident_rank = random.Below(scenario.ranks());
+  // The first node reports, and in a large job would seldom be struck.
+  if (large && random.Chance(0.2)) scenario.incident_rank = 0;
   scenario.incident_at_s = random.Between(0.1, 0.9) * scenario.work_s;
   if (scenario.incident == Incident::kSerialPhase ||
       (scenario.incident == Incident::kNodeFreezes && random.Chance(0.4)))
@@ -176,8 +179,10 @@ Scenario DrawScenario(Random& random) {
     if (random.Chance(0.5)) scenario.work_s = 200;
     if (random.Chance(0.7)) settings.timeout_s = 120;
   }
-  for (int i = random.OneOf({0, 1, 1, 2, 3}); i > 0; --i)
+  for (int i = random.OneOf({0, 1, 1, 2, 3}); i > 0; --i) {
     scenario.disturbances.push_back(DrawDisturbance(random, scenario));
+    if (large && random.Chance(0.2)) scenario.disturbances.back().node = 0;
+  }
   return scenario;
 }
 

@@ -116,7 +116,7 @@ struct Scenario {
   std::string Describe() const;
 };
 
-Scenario DrawScenario(Random& random);
+Scenario DrawScenario(Random& random, bool large);
 
 // A job under srun, with the default timeout, on a file server that takes 5 ms
 // an operation and serves 5,000 a second. The seed draws when and where the

@@ -101,6 +101,8 @@ class Simulation {
     scheduler_.Run([&] { return done; });
     invariants_.AtEnd(launcher_, server_, saved_by_job, rebuilt);
     result.violations = invariants_.violations();
+    result.printed = invariants_.printed();
+    if (saved_by_job) result.saved_verdict = saved_by_job->verdict;
     if (rebuilt) result.last_verdict = rebuilt->verdict;
   }
 
@@ -362,6 +364,14 @@ class Simulation {
   std::deque<Helper> helpers_;
 };
 
+Result RunToEnd(const Scenario& scenario, Random& random, bool with_trace) {
+  Result result;
+  if (with_trace) result.trace = scenario.Describe();
+  Simulation(scenario, random, with_trace ? &result.trace : nullptr)
+      .Run(result);
+  return result;
+}
+
 }  // namespace
 
 Promptness MeasurePromptness(const Scenario& scenario, uint64_t seed,
@@ -372,12 +382,13 @@ Promptness MeasurePromptness(const Scenario& scenario, uint64_t seed,
 
 Result Simulate(uint64_t seed, bool with_trace) {
   Random random(seed);
-  const Scenario scenario = DrawScenario(random);
-  Result result;
-  if (with_trace) result.trace = scenario.Describe();
-  Simulation(scenario, random, with_trace ? &result.trace : nullptr)
-      .Run(result);
-  return result;
+  const Scenario scenario = DrawScenario(random, seed >= kFirstLargeSeed);
+  return RunToEnd(scenario, random, with_trace);
+}
+
+Result Simulate(const Scenario& scenario, uint64_t seed, bool with_trace) {
+  Random random(seed);
+  return RunToEnd(scenario, random, with_trace);
 }
 
 }  // namespace mpiwatch::simulator

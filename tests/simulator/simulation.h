@@ -15,12 +15,18 @@ namespace mpiwatch::simulator {
 
 struct Result {
   std::vector<std::string> violations;  // Of the rules in invariants.h.
-  std::string last_verdict;
-  std::string trace;  // If it was asked for.
+  std::string printed;                  // On the job's stderr.
+  std::string saved_verdict;            // What the job itself left.
+  std::string last_verdict;             // What `mpiwatch report` then shows.
+  std::string trace;                    // If it was asked for.
 };
+
+// Seeds from here up draw jobs of 24 to 130 nodes, and lower ones at most six.
+inline constexpr uint64_t kFirstLargeSeed = 1000000;
 
 // The same seed always gives the same run.
 Result Simulate(uint64_t seed, bool with_trace);
+Result Simulate(const Scenario& scenario, uint64_t seed, bool with_trace);
 
 // In simulated seconds. Work takes none.
 struct Promptness {
