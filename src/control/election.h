@@ -35,6 +35,10 @@ class Election {
   // At the job's end there is no time to wait for one's turn.
   void ClaimIfVacant() { leading_ |= vacant_; }
   void Resign() { leading_ = false; }
+  // Of many that claim at once, the one whose lease stands.
+  void YieldUnlessOurs(const std::optional<Lease>& lease) {
+    if (lease && !lease->resigned && lease->holder != name_) leading_ = false;
+  }
 
   // The lease to write next: ours, or our resignation.
   Lease Renew(const Pace& pace, LatestVerdict verdict);

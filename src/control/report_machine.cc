@@ -13,11 +13,12 @@
 namespace mpiwatch {
 namespace {
 
-// A holder that has renewed its lease this often needs nobody behind it.
-constexpr int kRenewalsOfALiveHolder = 3;
 constexpr int kLooksInAHurry = 10;
 // By all nodes together, until the lease has told them the pace.
 constexpr double kEarlyLeaseReadsPerSecond = 250;
+
+// While ranks have stood still this long, a node whose record is late is asked.
+constexpr double kSuspectStandstillSeconds = 8;
 
 // A silent node is asked about this often at first, and for this long.
 constexpr double kAskAboutNodesSeconds = 1;
@@ -187,6 +188,7 @@ void ReportMachine::On(const report::EarlyVerdict& early) {
   std::set<std::string> silent;
   for (const NodeRecord& node : early.report->job.nodes) {
     if (IsOverdue(node)) silent.insert(node.key);
+    if (node.unanswered) records_.Add(node);  // It need not be called again.
   }
   election_.NoteSilent(std::move(silent));
   On(report::Wake{});
@@ -204,56 +206,6 @@ void ReportMachine::On(const report::LauncherEnded& end) {
   if (!end.has_records) return RecordsAreGone();
   Enter(ReportState::kAwaitingLastRecords);
   Read();
-}
-
-// ---- The lease
-
-// Silence counts only while we were looking. If we were suspended, or the file
-// system hung, then the same may be true of those who seem silent.
-double ReportMachine::CountableSeconds(double& since_s) const {
-  const double passed_s = now_.s - std::exchange(since_s, now_.s);
-  return passed_s == kNever ? 0 : std::min(passed_s, 2 * pace_.Lease() + 0.25);
-}
-
-void ReportMachine::On(const report::LeaseRead& read) {
-  election_.Observe(read.lease, CountableSeconds(last_s_.lease_read),
-                    LikelyPace());
-  if (state_ == ReportState::kStandingBy) election_.ClaimIfVacant();
-  if (election_.leading()) {
-    Enter(state_ == ReportState::kStandingBy ? ReportState::kAwaitingNodes
-                                             : ReportState::kLeading);
-    last_s_.lease_renewed = -kNever;
-    return Read();
-  }
-  if (read.lease) {
-    pace_ = {read.lease->timeout_s, std::max(read.lease->nodes, 1)};
-    verdict_ = read.lease->verdict;
-    sampling_ = read.lease->sampling;
-  }
-  saved_.reset();
-  last_s_.records_read = -kNever;
-  if (state_ == ReportState::kStandingBy) return StandBy();
-  Enter(ReportState::kFollowing);
-}
-
-void ReportMachine::StandBy() {
-  if (Waited() > deadline::kStandBy ||
-      election_.renewals_seen() > renewals_at_entry_ + kRenewalsOfALiveHolder)
-    Enter(ReportState::kDone);
-}
-
-void ReportMachine::RenewLease() {
-  last_s_.lease_renewed = now_.s;
-  Lease lease = election_.Renew(pace_, verdict_);
-  lease.sampling = sampling_;
-  if (state_ == ReportState::kLeading && records_.size() == 1)
-    lease.rest_s = std::max(0.0, no_news_before_s_ - now_.s);
-  rests_until_s_ = now_.s + lease.rest_s;
-  actions_.emplace_back(report::WriteLease{std::move(lease)});
-}
-
-void ReportMachine::On(const report::LeaseWritten& written) {
-  lease_status_ = written.status;
 }
 
 // ---- Reading
@@ -371,6 +323,10 @@ void ReportMachine::Lead(bool changed) {
     records_.NoteNearTimeLimit(time_limit_.limit());
     return AskNodes(ReportState::kNearTimeLimit);
   }
+  if (runs && ShouldAskLateNodes()) {
+    last_s_.asked_late_nodes = now_.s;
+    return AskNodes(ReportState::kConfirmingHang);
+  }
   if (!changed && !saved_->gist.empty() && !records_.AnyOverdue() &&
       failing_since_s_ == kNever)
     return;
@@ -442,6 +398,23 @@ void ReportMachine::AwaitAnswers() {
   if (state_ == ReportState::kNearTimeLimit && !IsWorthTelling(report))
     return Enter(ReportState::kLeading);
   Publish(std::move(report), Stage::kInterim);
+}
+
+// A node that has frozen may not be overdue for a minute and a half, and the
+// job may be cancelled before then. A large job has a roll call instead.
+bool ReportMachine::ShouldAskLateNodes() const {
+  if (is_monitor() || pace_.IsLarge() || !records_.has_mpi() ||
+      now_.s - last_s_.asked_late_nodes < pace_.Record(kNever))
+    return false;
+  const std::vector<const NodeRecord*> live = records_.LiveNodes();
+  const auto is_late = [](const NodeRecord* node) {
+    return IsLate(*node, node->silent_s) && !IsOverdue(*node);
+  };
+  return std::ranges::any_of(live, is_late) &&
+         std::ranges::any_of(live, [&](const NodeRecord* node) {
+           return !is_late(node) &&
+                  LongestStandstill(*node) >= kSuspectStandstillSeconds;
+         });
 }
 
 bool ReportMachine::CallRoll() {

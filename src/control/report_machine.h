@@ -29,13 +29,14 @@ enum class ReportState {
   // While the job runs
   kFollowing,       // Somebody else holds the lease.
   kLeading,         // We merge the records, and publish what is new.
-  kConfirmingHang,  // Before an abort, we ask whether the hang still stands.
+  kConfirmingHang,  // We ask the nodes, before an abort or if one is late.
   kNearTimeLimit,   // The verdict is due, so we ask for fresh stacks.
   kAnswering,       // A report was asked for, so we ask for fresh stacks.
   kCallingRoll,  // A large job stands still, and we wake the few silent nodes.
 
   // In a helper whose ranks have all ended
-  kStandingBy,          // In case the holder of the lease is gone.
+  kStandingBy,  // In case the holder of the lease is gone.
+  kClaiming,    // In a large job: it was vacant, and many may have claimed it.
   kAwaitingNodes,       // We hold it, and the others are about to end.
   kAwaitingStragglers,  // They take longer.
   kHandingOver,         // They go on. We resign, and the last of them reports.
@@ -51,23 +52,15 @@ enum class ReportState {
   kDone,
 };
 constexpr auto EnumNames(ReportState) {
-  return std::array{"following",
-                    "leading",
-                    "confirming-hang",
-                    "near-time-limit",
-                    "answering",
-                    "calling-roll",
-                    "standing-by",
-                    "awaiting-nodes",
-                    "awaiting-stragglers",
-                    "handing-over",
-                    "awaiting-launcher",
-                    "launcher-overdue",
-                    "awaiting-last-records",
-                    "asking-last-records",
-                    "amending",
-                    "finishing",
-                    "done"};
+  return std::array{"following",           "leading",
+                    "confirming-hang",     "near-time-limit",
+                    "answering",           "calling-roll",
+                    "standing-by",         "claiming",
+                    "awaiting-nodes",      "awaiting-stragglers",
+                    "handing-over",        "awaiting-launcher",
+                    "launcher-overdue",    "awaiting-last-records",
+                    "asking-last-records", "amending",
+                    "finishing",           "done"};
 }
 
 struct ReporterRole {
@@ -140,11 +133,14 @@ class ReportMachine {
   void AskNodes(ReportState awaiting);
 
   void StandBy();
+  void Claim();
+  void SettleClaim(const std::optional<Lease>& lease);
   void RecordsAreGone();
   void Lead(bool changed);
   void OrderSamples(const Report& report);
   void AskAboutSilentNodes();
   void AwaitAnswers();
+  bool ShouldAskLateNodes() const;
   bool CallRoll();
   void AskForCpuProbe(const JobView& job);
   void CloseRoll();
@@ -223,6 +219,7 @@ class ReportMachine {
     double answer = -kNever;
     double abort = -kNever;
     double asked_about_nodes = -kNever;
+    double asked_late_nodes = -kNever;
   } last_s_;
 };
 

@@ -68,7 +68,8 @@ void ReportMachine::AwaitLastRecords() {
 }
 
 // In a large job, to ask and read again can outlast the launcher's hold, and we
-// may be killed after that. The rank that crashed was saved before the others.
+// may be killed after that. A rank that crashed was saved before the others,
+// and a dead node will save nothing.
 bool ReportMachine::MustTellCrashNow() {
   const double reading_s = Waited();
   if (!Pace{.nodes = records_.size()}.IsLarge() ||
@@ -76,7 +77,9 @@ bool ReportMachine::MustTellCrashNow() {
           deadline::kMonitorFinish)
     return false;
   records_.NoteLauncherEnded(launcher_end_->exit_status);
-  return Judge(Occasion::kEnd).outcome == Outcome::kCrashed;
+  const Report report = Judge(Occasion::kEnd);
+  return report.outcome == Outcome::kCrashed ||
+         (HasProblem(report) && report.findings[0].kind == Kind::kNodeSilent);
 }
 
 // srun exits with 0 if it loses all its nodes, as no task's status reaches it.

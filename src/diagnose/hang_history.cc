@@ -94,12 +94,13 @@ std::optional<Hang> FindCertainHang(const JobView& job, double timeout_s,
         if (!IsOverdue(node) ||
             std::ranges::count(silent->nodes, node.name) == 0)
           return false;
-        // Once the job is killed, every node falls silent.
-        const double silent_s = killed
-                                    ? std::min(WitnessedSilence(job, node),
-                                               job.elapsed_s - found->onset_s)
-                                    : node.silent_s;
-        return silent_s < innocent_s;
+        if (!killed) return node.silent_s < innocent_s;
+        // Once the job is killed, every node falls silent. One whose next
+        // record was not yet due by then may only have lost its last.
+        const double witnessed_s = WitnessedSilence(job, node);
+        return witnessed_s < node.interval_s + deadline::kSlowestKill ||
+               std::min(witnessed_s, job.elapsed_s - found->onset_s) <
+                   innocent_s;
       });
   return certain ? found : std::nullopt;
 }

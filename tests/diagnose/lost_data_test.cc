@@ -68,6 +68,52 @@ TEST(LostData, ANodeThatIsKilledFirstIsNotBlamed) {
   EXPECT_EQ(job.Judge(Occasion::kEnd).exclude, "");
 }
 
+TEST(LostData, ALostLastRecordIsNotTheCauseOfACancelledStandstill) {
+  const auto judge = [](double interval_s) {
+    StillJob job(3, 1);
+    for (const int rank : {0, 1}) {
+      job.Collective(rank, kWorldComm, 5);
+      job.Still(rank, 25);
+      job.Ends(rank, EndKind::kSignal, SIGTERM, 1000);
+    }
+    for (NodeRecord& node : job.nodes) node.timeout_s = 120;
+    job.nodes[2].interval_s = interval_s;
+    job.nodes[2].elapsed_s = 980;
+    job.nodes[2].silent_s = 23;
+    job.nodes[2].unanswered = true;
+    return job.Judge(Occasion::kEnd);
+  };
+  EXPECT_EQ(judge(/*interval_s=*/30).exclude, "");
+  EXPECT_THAT(judge(/*interval_s=*/30).verdict, HasSubstr("n2 went unheard"));
+  EXPECT_EQ(judge(/*interval_s=*/10).exclude, "n2");
+}
+
+TEST(LostData, ALateNodeIsNotCalledHealthyThoughItIsNotOverdue) {
+  StillJob job(6, 2);
+  job.nodes[2].interval_s = 30;
+  job.nodes[2].elapsed_s = 965;
+  EXPECT_THAT(job.Judge().verdict, HasSubstr("no problem found"));
+  job.nodes[2].elapsed_s = 955;
+  EXPECT_THAT(job.Judge().verdict, HasSubstr("n2 went unheard after"));
+}
+
+TEST(LostData, ALargeJobsLostDaemonIsOfTheOnlyNodeWithoutALastRecord) {
+  const auto judge = [](int without_last_record) {
+    StillJob job(6, 1);
+    job.launch = {.launcher = "openmpi", .ended = true, .exit_status = 205};
+    for (int rank = 0; rank < 6; ++rank) {
+      job.nodes[rank].interval_s = 100;
+      job.nodes[rank].silent_s = 3;
+      if (rank >= without_last_record)
+        job.Ends(rank, EndKind::kSignal, SIGTERM, 1000);
+    }
+    return job.Judge(Occasion::kEnd);
+  };
+  EXPECT_EQ(judge(1).exclude, "n0");
+  EXPECT_EQ(judge(2).exclude, "");
+  EXPECT_THAT(judge(2).verdict, HasSubstr("n[0-1] went unheard"));
+}
+
 TEST(LostData, TheDaemonThatWasLostMayBeOfANodeWithoutARecord) {
   StillJob job(3, 1);
   job.launch = {.launcher = "openmpi", .ended = true, .exit_status = 205};

@@ -20,10 +20,12 @@ foreach(first IN ITEMS 1 5001)
   set_tests_properties(simulator_from_${first} PROPERTIES LABELS unit TIMEOUT 600)
 endforeach()
 
-# Seeds from a million up draw large jobs, which take longer.
-math(EXPR large_seeds "${seeds} / 5")
-add_test(NAME simulator_from_1000000 COMMAND simulate 1000000 ${large_seeds})
-set_tests_properties(simulator_from_1000000 PROPERTIES LABELS unit TIMEOUT 600)
+# The seeds of large and of long jobs take longer.
+math(EXPR fewer_seeds "${seeds} / 5")
+foreach(first IN ITEMS 1000000 2000000)
+  add_test(NAME simulator_from_${first} COMMAND simulate ${first} ${fewer_seeds})
+  set_tests_properties(simulator_from_${first} PROPERTIES LABELS unit TIMEOUT 600)
+endforeach()
 
 add_executable(large_jobs_test large_jobs_test.cc)
 target_link_libraries(large_jobs_test PRIVATE mpiwatch_simulator GTest::gmock_main)
@@ -32,8 +34,9 @@ add_test(NAME simulator_large_jobs COMMAND large_jobs_test --gtest_brief=1)
 # Rare races beyond those seeds: a killed node taken for a silent one, an amended
 # verdict printed again, a crash that only the monitor can print, a node that dies
 # before its first record, a request to a suspended job, most nodes falling
-# silent in a hang, a node's only task getting SIGKILL, and a full disk during
-# one node's own trouble with it.
-foreach(seed IN ITEMS 16531 19951 22628 44994 42977 10393 28348 40386 42912 50922 54274)
+# silent in a hang, a node's only task getting SIGKILL, a full disk during one
+# node's own trouble with it, and a cancelled standstill that loses a last record.
+foreach(seed IN ITEMS 16531 19951 22628 44994 42977 10393 28348 40386 42912 50922 54274
+                      2004173 2005606 2006588 2010813)
   add_test(NAME simulator_seed_${seed} COMMAND simulate ${seed} 1)
 endforeach()

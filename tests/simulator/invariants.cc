@@ -223,6 +223,14 @@ void Invariants::AtEnd(const ScriptedLauncher& launcher,
     expect(names_incident(saved_by_job),
            "a long standstill was not in the report when the job was killed");
   }
+  if (hangs && incident == Incident::kNodeFreezes && ended_s != kNever &&
+      scenario_.incident_lasts_s == kNever && ended_s > struck_s + 75) {
+    expect(saved_by_job &&
+               (names_incident(saved_by_job) ||
+                absl::StrContains(saved_by_job->verdict, "went unheard")),
+           "a node that had long been frozen was not in the report when the "
+           "job was killed");
+  }
   // A large job learns its limit only at its reporter's second round.
   const Pace pace = {scenario_.settings.timeout_s, scenario_.nodes};
   if (scenario_.at_time_limit() && scenario_.scheduler_answers_s < 5 &&

@@ -106,7 +106,7 @@ TEST(LargeJob, TheRootCallsTheRollIfTheReporterIsTheFrozenNode) {
   EXPECT_THAT(result.violations, IsEmpty());
   EXPECT_THAT(result.printed, HasSubstr("n0 stopped answering"));
   EXPECT_LT(result.verdict_s.value_or(kNever), 15);
-  EXPECT_LT(result.abort_s.value_or(kNever), 45);
+  EXPECT_LT(result.abort_s.value_or(kNever), 30);
 }
 
 // A minute of work in Slurm's cgroup, where a helper dies with its ranks.
@@ -148,15 +148,50 @@ TEST(LargeJob, ARankThatDiesIsNamedBeforeTheLauncherEnds) {
   }
 }
 
+int CountLines(const std::string& trace, const char* words) {
+  int lines = 0;
+  for (const absl::string_view line : absl::StrSplit(trace, '\n'))
+    lines += absl::StrContains(line, words) ? 1 : 0;
+  return lines;
+}
+
+TEST(LargeJob, ANodeThatMpirunLostIsNamedWithoutAllNodesReadingAllRecords) {
+  Scenario scenario = ShortScenario(300, Incident::kNodeCrashes);
+  scenario.cgroup_tracking = false;
+  scenario.launcher = LauncherKind::kOpenMpi4;
+  const Result result = Simulate(scenario, 1, /*with_trace=*/true);
+  EXPECT_THAT(result.violations, IsEmpty());
+  EXPECT_THAT(result.printed, HasSubstr("stopped answering"));
+  EXPECT_LT(CountLines(result.trace, "-> awaiting-nodes"), 5);
+}
+
+TEST(LargeJob, OfManyNodesThatFindTheLeaseVacantFewLead) {
+  Scenario scenario = ShortScenario(300, Incident::kNone);
+  scenario.cgroup_tracking = false;
+  scenario.disturbances = {
+      {.kind = Disturbance::Kind::kHelperKilled, .node = 0, .at_s = 0.03}};
+  const Result result = Simulate(scenario, 1, /*with_trace=*/true);
+  EXPECT_THAT(result.violations, IsEmpty());
+  EXPECT_GT(CountLines(result.trace, "-> claiming"), 50);
+  EXPECT_LT(CountLines(result.trace, "-> awaiting-nodes"), 15);
+  EXPECT_THAT(result.saved_verdict, HasSubstr("completed"));
+}
+
 TEST(LargeJob, OneNodeLeadsFromTheStart) {
   Scenario scenario = LargeScenario(1000, Incident::kNone, 1);
   scenario.limit_s = 30;
   std::string trace;
   MeasurePromptness(scenario, 1, &trace);
-  int leaders = 0;
-  for (const absl::string_view line : absl::StrSplit(trace, '\n'))
-    leaders += absl::StrContains(line, "following -> leading") ? 1 : 0;
-  EXPECT_EQ(leaders, 1);
+  EXPECT_EQ(CountLines(trace, "following -> leading"), 1);
+}
+
+TEST(SmallJob, NamesANodeThatFrozeAMinuteBeforeItWasCancelled) {
+  Scenario scenario = LargeScenario(4, Incident::kNodeFreezes, 1);
+  scenario.cgroup_tracking = true;
+  scenario.limit_s = scenario.incident_at_s + 50;
+  const Result result = Simulate(scenario, 1, /*with_trace=*/false);
+  EXPECT_THAT(result.violations, IsEmpty());
+  EXPECT_THAT(result.saved_verdict, HasSubstr("stopped answering"));
 }
 
 }  // namespace

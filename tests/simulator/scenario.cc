@@ -17,6 +17,12 @@ Enum DrawEnum(Random& random) {
   return static_cast<Enum>(random.Below(EnumNames(Enum{}).size()));
 }
 
+int DrawNodes(Random& random, Family family) {
+  if (family == Family::kLarge) return random.OneOf({24, 24, 40, 40, 70, 130});
+  if (family == Family::kLong) return random.OneOf({2, 3, 4, 6, 24, 40});
+  return random.OneOf({1, 2, 2, 2, 3, 3, 3, 4, 6});
+}
+
 MountOptions DrawMount(Random& random) {
   MountOptions mount = {.latency_s = random.OneOf(
                             {1e-5, 1e-5, kFriendlyLatencySeconds, 3e-3, 0.02})};
@@ -115,10 +121,14 @@ void LoseLeaders(Scenario& scenario, uint64_t seed) {
   }
 }
 
-Scenario DrawScenario(Random& random, bool large) {
+Family FamilyOf(uint64_t seed) {
+  return static_cast<Family>(seed / 1000000 % 3);
+}
+
+Scenario DrawScenario(Random& random, Family family) {
+  const bool large = family == Family::kLarge;
   Scenario scenario;
-  scenario.nodes = large ? random.OneOf({24, 24, 40, 40, 70, 130})
-                         : random.OneOf({1, 2, 2, 2, 3, 3, 3, 4, 6});
+  scenario.nodes = DrawNodes(random, family);
   scenario.ranks_per_node = random.OneOf({1, 2});
   scenario.tasks = random.Chance(0.12);
   scenario.launcher =
@@ -138,6 +148,10 @@ Scenario DrawScenario(Random& random, bool large) {
   if (scenario.nodes == 1 && random.Chance(0.25)) {
     settings.timeout_s = 120;
     scenario.work_s = random.Between(15, 150);
+  }
+  if (family == Family::kLong) {
+    settings.timeout_s = 120;
+    scenario.work_s = random.Between(100, 300);
   }
   settings.timeout_is_set = settings.timeout_s != 120;
   settings.on_hang = random.OneOf(

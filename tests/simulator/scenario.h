@@ -116,7 +116,15 @@ struct Scenario {
   std::string Describe() const;
 };
 
-Scenario DrawScenario(Random& random, bool large);
+// The seed's millions choose what is drawn.
+enum class Family {
+  kBrief,  // At most six nodes, and mostly seconds of work and a short timeout.
+  kLarge,  // The same on 24 to 130 nodes.
+  kLong,   // Minutes of work with the default timeout, on 2 to 40 nodes.
+};
+Family FamilyOf(uint64_t seed);
+
+Scenario DrawScenario(Random& random, Family family);
 
 // A job under srun, with the default timeout, on a file server that takes 5 ms
 // an operation and serves 5,000 a second. The seed draws when and where the

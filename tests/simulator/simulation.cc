@@ -23,6 +23,8 @@ namespace {
 constexpr double kAftermathSeconds = 200;
 // For srun to run a moment's task on every node. This is assumed.
 constexpr double kStepStartSeconds = 3;
+// After this long we give up an srun that waits for a frozen node.
+constexpr double kStuckStepSeconds = 6;
 
 class Simulation {
  public:
@@ -312,12 +314,14 @@ class Simulation {
       if (scenario_.launcher != LauncherKind::kSrun) return false;
       std::set<std::string> names;
       for (const NodeRecord* node : nodes) names.insert(node->name);
+      bool stuck = false;
       for (Host& host : job_.hosts()) {
         if (!names.contains(host.name)) continue;
+        stuck |= host.unhealthy;
         scheduler_.After(scheduler_.random().Between(0, kStepStartSeconds),
                          [&host] { host.woken = true; });
       }
-      caller.Sleep(kStepStartSeconds);
+      caller.Sleep(stuck ? kStuckStepSeconds : kStepStartSeconds);
       return true;
     };
   }
@@ -382,7 +386,7 @@ Promptness MeasurePromptness(const Scenario& scenario, uint64_t seed,
 
 Result Simulate(uint64_t seed, bool with_trace) {
   Random random(seed);
-  const Scenario scenario = DrawScenario(random, seed >= kFirstLargeSeed);
+  const Scenario scenario = DrawScenario(random, FamilyOf(seed));
   return RunToEnd(scenario, random, with_trace);
 }
 

@@ -21,9 +21,6 @@ struct Result {
   std::string trace;                    // If it was asked for.
 };
 
-// Seeds from here up draw jobs of 24 to 130 nodes, and lower ones at most six.
-inline constexpr uint64_t kFirstLargeSeed = 1000000;
-
 // The same seed always gives the same run.
 Result Simulate(uint64_t seed, bool with_trace);
 Result Simulate(const Scenario& scenario, uint64_t seed, bool with_trace);

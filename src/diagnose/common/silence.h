@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/deadlines.h"
 #include "model/job_view.h"
 #include "model/node_record.h"
 
@@ -21,6 +22,20 @@ inline bool MissedRecords(const NodeRecord& node, double silent_s) {
 inline bool IsOverdue(const NodeRecord& node) {
   return !node.done && !node.abandoned &&
          (node.unanswered || MissedRecords(node, node.silent_s));
+}
+
+// Its record is late, though not by enough to be overdue.
+inline bool IsLate(const NodeRecord& node, double silent_s) {
+  constexpr double kLateSeconds = 10;
+  return !node.done && !node.abandoned &&
+         silent_s > node.interval_s + kLateSeconds;
+}
+
+// The launcher has ended, and the node has saved no last record. In a large job
+// it is not overdue for that: it looks for requests too seldom to be asked.
+inline bool LacksLastRecord(const JobView& job, const NodeRecord& node) {
+  return job.launch.ended && !node.done && !node.abandoned &&
+         !node.from_outside && node.silent_s >= deadline::kAnswer / 2;
 }
 
 // For how long `peer` went on saving records after the last one of `node`.

@@ -1,5 +1,6 @@
 #include "diagnose/endings/death.h"
 
+#include <algorithm>
 #include <csignal>
 #include <string>
 
@@ -56,6 +57,20 @@ bool IsSelfExplanatory(const Roster& roster, const DeathFigures& death,
   return !others_were_cut_short;
 }
 
+// When Slurm kills a whole step, it kills the helpers too, and only a few are
+// quick enough to save a death. That looks like the death of one rank.
+bool MayBeJobKill(const JobView& job, const Member& member) {
+  constexpr double kStepKillSeconds = 0.3;
+  const Ending& first = *member.record->ending;
+  return first.kind == EndKind::kVanished && !first.out_of_memory &&
+         !member.node->tasks && job.nodes.size() > 1 &&
+         job.launch.launcher == "srun" &&
+         job.launch.exit_status == 128 + SIGKILL &&
+         std::ranges::none_of(job.nodes, [&](const NodeRecord& node) {
+           return node.unix_time > first.unix_time + kStepKillSeconds;
+         });
+}
+
 }  // namespace
 
 DeathFigures DetectDeath(const Roster& roster, const std::vector<int>& failed) {
@@ -93,6 +108,7 @@ DeathFigures DetectDeath(const Roster& roster, const std::vector<int>& failed) {
                           .memory_limit_bytes = first.memory_limit_bytes,
                           .exception = FatalException(*member.record)};
   figures.defects = member.node->defects;
+  figures.may_be_job_kill = MayBeJobKill(roster.job(), member);
   figures.self_explanatory = member.node->from_outside &&
                              !member.node->training &&
                              IsSelfExplanatory(roster, figures, later);

@@ -38,6 +38,7 @@ struct DeathFigures {
   BlamedRanks culprits;  // The first to fail, and those that failed like it.
   bool job_went_on = false;       // The job ended later, for another reason.
   bool self_explanatory = false;  // Its own output says all that we know.
+  bool may_be_job_kill = false;   // The others' ends were not recorded.
   LaterEndings later;
   std::optional<TaskCounts> tasks;  // If it is one of several tasks.
 
@@ -59,7 +60,7 @@ struct DeathFigures {
   MPIWATCH_FIELDS(rule, culprits, job_went_on, later, tasks, node, pid, is_task,
                   phase, ending, code, at_s, sender, detail, out_of_memory,
                   memory_limit_bytes, exception, last_call, self_explanatory,
-                  defects)
+                  defects, may_be_job_kill)
 };
 Finding Word(const DeathFigures& figures, const Launch& launch);
 

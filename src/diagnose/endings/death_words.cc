@@ -185,7 +185,12 @@ Finding Word(const DeathFigures& figures, const Launch& launch) {
     WarnOfHiddenStatus(launch, finding);
     if (later.killed > 0) AdviseContainingTaskFailure(launch, finding);
   }
-  if (later.order_unsure) {
+  if (figures.may_be_job_kill) {
+    finding.summary +=
+        " No other rank is known to have outlived it, so the whole job may "
+        "have "
+        "been killed at once, as by scancel -s KILL.";
+  } else if (later.order_unsure) {
     absl::StrAppend(
         &finding.summary,
         " It was probably the first to fail: the others ended within ",

@@ -122,22 +122,26 @@ std::vector<int> TakeOutlived(const Roster& roster, std::vector<int>& failed) {
   return outlived;
 }
 
-// Whether a node stopped answering by itself. Every node falls silent when the
-// job is killed, so one is not lost if a rank of it recorded the job's end. A
-// task that ended by itself is no such record, as the job went on. Nor is a
-// node lost if a later helper on it has written a record.
-bool IsLost(const JobView& job, const NodeRecord& node) {
+// Whether a silent node stopped answering by itself. Every node falls silent
+// when the job is killed, so one is not lost if a rank of it recorded the job's
+// end. A task that ended by itself is no such record, as the job went on. Nor
+// is a node lost if a later helper on it has written a record.
+bool NothingExplainsSilence(const JobView& job, const NodeRecord& node) {
   const auto saw_the_end = [&](const RankRecord& rank) {
     return rank.ending && (!node.tasks || WasKilled(*rank.ending));
   };
   const auto is_later_helper = [&](const NodeRecord& other) {
     return other.name == node.name && other.unix_time > node.unix_time;
   };
-  return IsOverdue(node) && (!node.from_outside || node.down) &&
+  return (!node.from_outside || node.down) &&
          std::ranges::none_of(node.ranks, saw_the_end) &&
          std::ranges::any_of(
              node.ranks, [](const RankRecord& rank) { return !rank.ending; }) &&
          std::ranges::none_of(job.nodes, is_later_helper);
+}
+
+bool IsLost(const JobView& job, const NodeRecord& node) {
+  return IsOverdue(node) && NothingExplainsSilence(job, node);
 }
 
 // A helper may be killed with its ranks before it can save their end. Such a
@@ -161,6 +165,25 @@ bool LauncherLostADaemon(const Launch& launch) {
   const int status = launch.exit_status.value_or(0);
   return launch.launcher == "openmpi" &&
          (status == SIGKILL || (status > kLastSignalStatus && status < 255));
+}
+
+// The launcher does not say which node it lost, so only one may be in doubt.
+// It may also be one that died before its first record.
+const NodeRecord* FindNodeThatLauncherLost(const JobView& job) {
+  if (!LauncherLostADaemon(job.launch) || job.watched_ranks != job.ranks)
+    return nullptr;
+  const bool any_overdue = std::ranges::any_of(
+      job.nodes, [&](const NodeRecord& node) { return IsLost(job, node); });
+  const auto in_doubt = [&](const NodeRecord& node) {
+    return any_overdue ? IsLost(job, node)
+                       : LacksLastRecord(job, node) &&
+                             NothingExplainsSilence(job, node);
+  };
+  const auto first = std::ranges::find_if(job.nodes, in_doubt);
+  return first != job.nodes.end() &&
+                 std::none_of(first + 1, job.nodes.end(), in_doubt)
+             ? &*first
+             : nullptr;
 }
 
 // Whether the whole job was ended from outside. If not, the first rank to end
@@ -280,18 +303,13 @@ JobEnding JudgeEnding(const JobView& job) {
 }
 
 std::vector<Finding> FindLostNodes(const JobView& job, Outcome outcome) {
-  // The launcher does not say which node it lost, so only one may be in doubt.
-  // It may also be one that died before its first record.
-  const bool launcher_lost_it =
-      outcome != Outcome::kCrashed && LauncherLostADaemon(job.launch) &&
-      job.watched_ranks == job.ranks &&
-      std::ranges::count_if(job.nodes, [&](const NodeRecord& node) {
-        return IsLost(job, node);
-      }) == 1;
+  const NodeRecord* lost_by_launcher =
+      outcome == Outcome::kCrashed ? nullptr : FindNodeThatLauncherLost(job);
   const auto lost = [&](const NodeRecord& node) {
-    return IsLost(job, node) &&
-           (node.down || FellSilentBeforeTheEnd(job, node) ||
-            PacketsGoUnanswered(job, node) || launcher_lost_it);
+    return &node == lost_by_launcher ||
+           (IsLost(job, node) &&
+            (node.down || FellSilentBeforeTheEnd(job, node) ||
+             PacketsGoUnanswered(job, node)));
   };
   const Roster roster(job, job.timeout_s);
   std::vector<int> ranks;
