@@ -36,7 +36,7 @@ struct Pace {
   double Burst() const { return 1 + nodes / 1000.0; }
   // How long one node may queue behind the others as the job starts or ends,
   // which takes each about 20 operations.
-  double Queueing() const { return IsLarge() ? 5 * Burst() : 0; }
+  double Queueing() const { return nodes / 200.0; }
   double Record(double elapsed_s) const {
     const double longest = std::clamp(timeout_s / 4, 0.25, 30.0);
     return std::max(std::clamp(elapsed_s / 4, std::min(1.0, longest), longest),

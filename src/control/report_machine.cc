@@ -202,6 +202,7 @@ void ReportMachine::On(report::LauncherSeen& seen) {
 
 void ReportMachine::On(const report::LauncherEnded& end) {
   launcher_end_ = end;
+  last_s_.launcher_ended = now_.s;
   saved_.reset();
   if (!end.has_records) return RecordsAreGone();
   Enter(ReportState::kAwaitingLastRecords);
@@ -308,8 +309,8 @@ void ReportMachine::RecordsAreGone() {
 
 void ReportMachine::Lead(bool changed) {
   using enum TimeLimitWatch::Action;
-  // We know of nodes, so it is our reading that has failed, not the launch.
-  if (records_.size() == 0 && (!is_monitor() || has_seen_nodes())) return;
+  // A node has ranks, so it is its reading that has failed, not the launch.
+  if (records_.size() == 0 && !is_monitor()) return;
   const bool runs = records_.size() > 0 && failing_since_s_ == kNever;
   const TimeLimitWatch::Action due =
       runs ? time_limit_.Step(now_, pace_) : kNone;
@@ -389,7 +390,13 @@ void ReportMachine::On(const report::RequestSent& sent) {
 void ReportMachine::AwaitAnswers() {
   const double later_s =
       state_ == ReportState::kConfirmingHang ? pace_.LaterAnswers() : 0;
-  if (!records_.AllAnswered() && Waited() < deadline::kAnswer + later_s) return;
+  // Nodes that poll seldom will not see the request in time. Their last records
+  // have been under way since the launcher ended.
+  const bool unaided =
+      state_ == ReportState::kAskingLastRecords &&
+      Pace{.nodes = records_.size()}.PollRequests() > deadline::kAnswer;
+  const double waited_s = unaided ? now_.s - last_s_.launcher_ended : Waited();
+  if (!records_.AllAnswered() && waited_s < deadline::kAnswer + later_s) return;
   records_.MarkUnanswered(deadline::kAnswer);
   if (state_ == ReportState::kAskingLastRecords) return Finish();
   if (state_ == ReportState::kConfirmingHang)

@@ -220,6 +220,7 @@ class ReportMachine {
     double abort = -kNever;
     double asked_about_nodes = -kNever;
     double asked_late_nodes = -kNever;
+    double launcher_ended = -kNever;
   } last_s_;
 };
 

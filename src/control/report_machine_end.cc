@@ -7,6 +7,7 @@
 #include "control/discretion.h"
 #include "control/report_machine.h"
 #include "diagnose/diagnose.h"
+#include "diagnose/endings/ending.h"
 
 namespace mpiwatch {
 namespace {
@@ -68,8 +69,8 @@ void ReportMachine::AwaitLastRecords() {
 }
 
 // In a large job, to ask and read again can outlast the launcher's hold, and we
-// may be killed after that. A rank that crashed was saved before the others,
-// and a dead node will save nothing.
+// may be killed after that. A rank that failed by itself was saved before the
+// others. One that was killed may yet prove to be one of all.
 bool ReportMachine::MustTellCrashNow() {
   const double reading_s = Waited();
   if (!Pace{.nodes = records_.size()}.IsLarge() ||
@@ -78,8 +79,12 @@ bool ReportMachine::MustTellCrashNow() {
     return false;
   records_.NoteLauncherEnded(launcher_end_->exit_status);
   const Report report = Judge(Occasion::kEnd);
-  return report.outcome == Outcome::kCrashed ||
-         (HasProblem(report) && report.findings[0].kind == Kind::kNodeSilent);
+  return report.outcome == Outcome::kCrashed &&
+         AnyRank(report.job, [&](const RankRecord& rank) {
+           return rank.ending && !WasKilled(*rank.ending) &&
+                  std::ranges::binary_search(report.findings[0].ranks,
+                                             rank.rank);
+         });
 }
 
 // srun exits with 0 if it loses all its nodes, as no task's status reaches it.

@@ -23,16 +23,13 @@ double ReportMachine::CountableSeconds(double& since_s) const {
 
 void ReportMachine::On(const report::LeaseRead& read) {
   if (state_ == ReportState::kClaiming) return SettleClaim(read.lease);
-  const bool first_reading = last_s_.lease_read == -kNever;
   election_.Observe(read.lease, CountableSeconds(last_s_.lease_read),
                     LikelyPace());
   if (read.lease && !election_.leading())
     pace_ = {read.lease->timeout_s, std::max(read.lease->nodes, 1)};
   if (state_ == ReportState::kStandingBy && !election_.leading()) {
-    const bool large = LikelyPace().IsLarge();
-    // A holder that resigns after our first reading has seen our last record.
-    if (first_reading || !large) election_.ClaimIfVacant();
-    if (large && election_.leading()) return Claim();
+    election_.ClaimIfVacant();
+    if (election_.leading() && LikelyPace().IsLarge()) return Claim();
   }
   if (election_.leading()) {
     Enter(state_ == ReportState::kStandingBy ? ReportState::kAwaitingNodes
@@ -66,7 +63,8 @@ void ReportMachine::SettleClaim(const std::optional<Lease>& lease) {
 }
 
 void ReportMachine::StandBy() {
-  if (Waited() > deadline::kStandBy ||
+  // A large job's polling would only slow the monitor, which has the last word.
+  if ((role_.has_monitor && pace_.IsLarge()) || Waited() > deadline::kStandBy ||
       election_.renewals_seen() > renewals_at_entry_ + kRenewalsOfALiveHolder)
     Enter(ReportState::kDone);
 }

@@ -51,7 +51,13 @@ void ReportMachine::Publish(Report report, Stage stage) {
 
 void ReportMachine::On(const report::Published& published) {
   // Somebody else has published. The next wake reads that, and tries again.
-  if (absl::IsAborted(published.status)) return saved_.reset();
+  if (absl::IsAborted(published.status)) {
+    // In a large job we and the monitor could foil each other for long.
+    if (state_ == ReportState::kFinishing && role_.has_monitor &&
+        !is_monitor() && pace_.IsLarge())
+      Enter(ReportState::kDone);
+    return saved_.reset();
+  }
   const Report& report = *published.report;
   const std::string replaced_key = saved_->verdict_key;
   saved_->gist.clear();

@@ -22,7 +22,8 @@ BlindSpots FindBlindSpots(const Report& report) {
     if (node.done || std::ranges::all_of(node.ranks, has_ended)) continue;
     const double gap_s = job.elapsed_s - node.elapsed_s;
     if (report.outcome == Outcome::kCompleted || IsOverdue(node) ||
-        MissedRecords(node, gap_s) || IsLate(node, gap_s) ||
+        MissedRecords(node, gap_s) ||
+        IsLate(node, std::min(gap_s, node.silent_s)) ||
         LacksLastRecord(job, node)) {
       spots.lagging_nodes.push_back(node.name);
       spots.oldest_record_s = std::min(spots.oldest_record_s, node.elapsed_s);

@@ -136,10 +136,20 @@ TEST(LargeJob, OnlyItsFirstNodeComplainsOfAFileSystemThatHangs) {
   EXPECT_THAT(result.printed, Not(ContainsRegex("n[1-9][0-9]* cannot write")));
 }
 
+TEST(LargeJob, SaysThatItsFileSystemHangsAsItEnds) {
+  Scenario scenario = ShortScenario(40, Incident::kNone);
+  scenario.has_monitor = false;
+  scenario.disturbances = {{.kind = Disturbance::Kind::kAllFilesHang,
+                            .at_s = scenario.work_s - 1,
+                            .lasts_s = 100}};
+  EXPECT_THAT(Simulate(scenario, 1, /*with_trace=*/false).printed,
+              HasSubstr("n0 cannot write"));
+}
+
 TEST(LargeJob, ARankThatDiesIsNamedBeforeTheLauncherEnds) {
-  for (const Incident incident :
-       {Incident::kRankKilled, Incident::kRankFaults}) {
-    const Scenario scenario = ShortScenario(2000, incident);
+  for (const Scenario& scenario :
+       {ShortScenario(300, Incident::kRankKilled),
+        ShortScenario(2000, Incident::kRankFaults)}) {
     const Result result = Simulate(scenario, 1, /*with_trace=*/false);
     EXPECT_THAT(result.violations, IsEmpty());
     EXPECT_THAT(
@@ -163,6 +173,15 @@ TEST(LargeJob, ANodeThatMpirunLostIsNamedWithoutAllNodesReadingAllRecords) {
   EXPECT_THAT(result.violations, IsEmpty());
   EXPECT_THAT(result.printed, HasSubstr("stopped answering"));
   EXPECT_LT(CountLines(result.trace, "-> awaiting-nodes"), 5);
+}
+
+TEST(LargeJob, ItsReporterLeavesTheLastReportToTheMonitorIfTheyCollide) {
+  Scenario scenario = LargeScenario(1000, Incident::kRankFaults, 1);
+  scenario.incident_at_s = 400;
+  scenario.limit_s = 900;
+  const Result result = Simulate(scenario, 1, /*with_trace=*/true);
+  EXPECT_THAT(result.saved_verdict, HasSubstr("CRASHED"));
+  EXPECT_LT(CountLines(result.trace, "another report was saved"), 4);
 }
 
 TEST(LargeJob, OfManyNodesThatFindTheLeaseVacantFewLead) {

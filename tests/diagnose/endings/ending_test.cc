@@ -79,11 +79,11 @@ TEST(EndingTest, SrunsStatusTellsOfASigkillThatNoHelperSaw) {
 TEST(EndingTest, TheOnlyDeathThatWasSavedMayBeOneOfAll) {
   StillJob job(6, 2);
   job.launch = {.launcher = "srun", .ended = true, .exit_status = 137};
-  for (NodeRecord& node : job.nodes) node.unix_time = 999;
+  for (NodeRecord& node : job.nodes) node.unix_time = 1e9 + 999;
   job.Ends(2, EndKind::kVanished, SIGKILL, 1000);
   EXPECT_THAT(job.Judge(Occasion::kEnd).findings.at(0).summary,
               HasSubstr("whole job may"));
-  job.nodes[0].unix_time = 1001;
+  job.nodes[0].unix_time = 1e9 + 1001;
   EXPECT_THAT(job.Judge(Occasion::kEnd).findings.at(0).summary,
               testing::Not(HasSubstr("whole job may")));
 }
