@@ -19,10 +19,12 @@ BlindSpots FindBlindSpots(const Report& report) {
     const auto has_ended = [](const RankRecord& rank) {
       return rank.ending.has_value();
     };
-    if (node.done || std::ranges::all_of(node.ranks, has_ended)) continue;
+    if ((node.done && !node.last_record_lost) ||
+        std::ranges::all_of(node.ranks, has_ended))
+      continue;
     const double gap_s = job.elapsed_s - node.elapsed_s;
-    if (report.outcome == Outcome::kCompleted || IsOverdue(node) ||
-        MissedRecords(node, gap_s) ||
+    if (report.outcome == Outcome::kCompleted || node.last_record_lost ||
+        IsOverdue(node) || MissedRecords(node, gap_s) ||
         IsLate(node, std::min(gap_s, node.silent_s)) ||
         LacksLastRecord(job, node)) {
       spots.lagging_nodes.push_back(node.name);

@@ -14,6 +14,7 @@ namespace mpiwatch {
 namespace {
 
 constexpr char kRecordSuffix[] = ".json";
+constexpr char kEndedRecordSuffix[] = ".ended.json";
 constexpr char kLaunch[] = "launch";
 constexpr char kRequest[] = "request";
 constexpr char kLease[] = "lease";
@@ -27,6 +28,12 @@ bool IsRecord(const std::string& name) { return name.ends_with(kRecordSuffix); }
 
 std::string KeyOf(const std::string& name) {
   return name.substr(0, name.rfind('.'));
+}
+
+void StandInForLastRecord(NodeRecord& record) {
+  ++record.sequence;
+  record.done = record.last_record_lost = true;
+  for (RankRecord& rank : record.ranks) rank.standstill.reset();
 }
 
 std::string DigestName(int level, int group) {
@@ -86,6 +93,10 @@ absl::Status JobDirectory::SendRecord(const NodeRecord& record) {
   return files_->Replace(Nodes(), record.key + kRecordSuffix, ToJson(record));
 }
 
+absl::Status JobDirectory::MarkLastRecordLost(const std::string& key) const {
+  return files_->Rename(Nodes(), key + kRecordSuffix, key + kEndedRecordSuffix);
+}
+
 absl::StatusOr<std::optional<NodeRecord>> JobDirectory::ParseIfChanged(
     const absl::StatusOr<std::string>& json, Seen& seen) {
   if (!json.ok()) {
@@ -136,6 +147,7 @@ absl::StatusOr<RecordNews> JobDirectory::ReceiveRecords() {
       news.skipped.push_back(
           absl::StrCat("nodes/", name, " was skipped: ", seen.damage));
     } else if (record.ok() && record->has_value()) {
+      if (name.ends_with(kEndedRecordSuffix)) StandInForLastRecord(**record);
       news.changed.push_back(**std::move(record));
     } else if (record.ok()) {
       news.unchanged.push_back(KeyOf(name));

@@ -58,6 +58,10 @@ class JobDirectory final : public Exchange {
   absl::Status WriteLease(const Lease& lease) override;
   absl::StatusOr<Lease> ReadLease() override;
 
+  // Says that a node has ended, by renaming its earlier record. That works on a
+  // full disk, where no new one can be saved.
+  absl::Status MarkLastRecordLost(const std::string& key) const;
+
   // For the leaders of a large job. The keys are sorted.
   std::vector<std::string> ListRecords() const;
   absl::StatusOr<NodeRecord> ReadRecord(const std::string& key) const;

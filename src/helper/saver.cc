@@ -135,6 +135,9 @@ void Saver::Write(node::SaveRecord save) {
     status = absl::OkStatus();
   }
   log_.IfFailed(status, "save the record");
+  // The other tasks go on, and would take this node for a dead one.
+  if (!status.ok() && state_ == State::kSaving && record.tasks && record.done)
+    log_.IfFailed(directory_.MarkLastRecordLost(record.key), "mark the end");
   node_.Post(node::RecordSaved{.sequence = record.sequence,
                                .status = status,
                                .others_can_write = !status.ok() &&
@@ -145,17 +148,19 @@ void Saver::Write(node::SaveRecord save) {
     reporter_.NoteSaved(directory_, std::move(save));
 }
 
-// A request that is there at the first look was meant for others.
+// A request that is there at the first look may have been meant for others, so
+// it is not obeyed. It is still answered, or this node might be called silent.
 bool Saver::PollRequests() {
   const absl::StatusOr<std::optional<Request>> read = directory_.ReadRequest();
   log_.IfFailed(read.status(), "read the request");
   if (!read.ok()) return false;
   const std::optional<Request>& request = *read;
   const std::string id = request ? request->id : "";
-  if (std::exchange(last_request_, id).value_or(id) == id || !request)
-    return false;
-  node_.Post(node::RequestArrived{request->kind});
-  if (request->kind == Request::kReport) reporter_.AskForReport();
+  const std::optional<std::string> earlier = std::exchange(last_request_, id);
+  if (!request || earlier == id) return false;
+  const Request::Kind kind = earlier ? request->kind : Request::kStacks;
+  node_.Post(node::RequestArrived{kind});
+  if (kind == Request::kReport) reporter_.AskForReport();
   return true;
 }
 

@@ -170,6 +170,8 @@ struct NodeRecord {
   double silent_s = 0;
   bool unanswered = false;  // Set by the reader: it ignored a request.
   bool down = false;  // Set by the reader: the scheduler has lost touch too.
+  // Set by the reader: the node is done, but this is an earlier record.
+  bool last_record_lost = false;
   // Its InfiniBand ports move data while ranks wait, for whomever that may be.
   bool fabric_busy = false;
 
@@ -190,7 +192,7 @@ struct NodeRecord {
                   stacks, communicators, stuck_connections, regions, usage,
                   limits_hit, steady_since_s, fabric_busy, from_outside,
                   batch_script, training, rest_of_job, down, defects,
-                  mpi_library, final_counts)
+                  mpi_library, final_counts, last_record_lost)
 };
 
 // Lookups that tolerate the indices of a damaged record: null if out of range.

@@ -30,6 +30,17 @@ TEST(LostData, TheTimeAfterANodesLastRecordIsNotCalledHealthy) {
   EXPECT_EQ(report.exclude, "");
 }
 
+TEST(LostData, ANodeThatEndedWithoutItsLastRecordIsOnlyUnheard) {
+  StillJob job(3, 1);
+  for (NodeRecord& node : job.nodes) node.tasks = node.done = true;
+  job.Ends(0, EndKind::kExit, 0, 1000);
+  job.Ends(1, EndKind::kExit, 0, 1000);
+  job.nodes[2].last_record_lost = true;
+  const Report report = job.Judge(Occasion::kEnd);
+  EXPECT_THAT(report.verdict, HasSubstr("n2 went unheard after"));
+  EXPECT_EQ(report.exclude, "");
+}
+
 TEST(LostData, AFindingOutlivesTheSilenceOfItsNode) {
   StillJob job = InBarrierWithout({5});
   job.Still(5);

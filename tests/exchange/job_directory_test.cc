@@ -42,6 +42,16 @@ TEST_F(JobDirectoryTest, ARecordIsNewsOnce) {
   EXPECT_EQ(Receive().changed.at(0).sequence, 2);
 }
 
+TEST_F(JobDirectoryTest, AnEarlierRecordStandsInForALostLastOne) {
+  ASSERT_TRUE(job_.SendRecord({.key = "a", .sequence = 1, .ranks = {{}}}).ok());
+  EXPECT_FALSE(Receive().changed.at(0).done);
+  ASSERT_TRUE(job_.MarkLastRecordLost("a").ok());
+  const NodeRecord record = Receive().changed.at(0);
+  EXPECT_TRUE(record.done && record.last_record_lost);
+  EXPECT_EQ(record.sequence, 2);
+  EXPECT_EQ(record.ranks.size(), 1);
+}
+
 TEST_F(JobDirectoryTest, AJobActsOnNothingThatAnotherUserOwns) {
   if (geteuid() != 0) GTEST_SKIP() << "only root can make another user's file";
   constexpr uid_t kColleague = 54321;

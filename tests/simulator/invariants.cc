@@ -105,7 +105,7 @@ void Invariants::CheckCoverage(const Report& report) {
     if (node == report.job.nodes.end() ||
         std::ssize(node->ranks) != scenario_.ranks_per_node) {
       Violate(3, "no problem found, with no record of a node's ranks");
-    } else if (!node->done &&
+    } else if ((!node->done || node->last_record_lost) &&
                (completed || report.job.elapsed_s - node->elapsed_s >
                                  3 * node->interval_s + 1)) {
       Violate(3, "no problem found, in a time past a node's last record");

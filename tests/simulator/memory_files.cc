@@ -139,7 +139,9 @@ absl::Status FileClient::Create(const std::string& directory,
 absl::Status FileClient::Rename(const std::string& directory,
                                 const std::string& from,
                                 const std::string& to) {
-  if (absl::Status status = Begin(to, Access::kWrite); !status.ok())
+  // A new name takes no room, so a full file system can rename.
+  if (absl::Status status = Begin(to, Access::kWrite);
+      !status.ok() && !absl::IsResourceExhausted(status))
     return status;
   FileServer::Directory* folder = Change(directory);
   if (folder == nullptr || !folder->contains(from)) return Missing();

@@ -186,10 +186,10 @@ Finding Word(const DeathFigures& figures, const Launch& launch) {
     if (later.killed > 0) AdviseContainingTaskFailure(launch, finding);
   }
   if (figures.may_be_job_kill) {
+    finding.title += ", perhaps with the whole job";
     finding.summary +=
         " No other rank is known to have outlived it, so the whole job may "
-        "have "
-        "been killed at once, as by scancel -s KILL.";
+        "have been killed at once, as by scancel -s KILL.";
   } else if (later.order_unsure) {
     absl::StrAppend(
         &finding.summary,

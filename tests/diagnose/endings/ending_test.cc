@@ -83,6 +83,8 @@ TEST(EndingTest, TheOnlyDeathThatWasSavedMayBeOneOfAll) {
   job.Ends(2, EndKind::kVanished, SIGKILL, 1000);
   EXPECT_THAT(job.Judge(Occasion::kEnd).findings.at(0).summary,
               HasSubstr("whole job may"));
+  EXPECT_THAT(job.Judge(Occasion::kEnd).verdict,
+              HasSubstr("perhaps with the whole job"));
   job.nodes[0].unix_time = 1e9 + 1001;
   EXPECT_THAT(job.Judge(Occasion::kEnd).findings.at(0).summary,
               testing::Not(HasSubstr("whole job may")));
