@@ -41,6 +41,26 @@ TEST(LostData, ANodeThatEndedWithoutItsLastRecordIsOnlyUnheard) {
   EXPECT_EQ(report.exclude, "");
 }
 
+TEST(LostData, ATaskMayHaveEndedWhileTheFileSystemFailedForAll) {
+  const auto judge = [](double others_steady_since_s) {
+    StillJob job(3, 1);
+    for (NodeRecord& node : job.nodes) {
+      node.tasks = true;
+      node.done = node.name != "n2";
+      node.elapsed_s = node.done ? 1000 : 500;
+      node.unix_time = 1e9 + node.elapsed_s;
+      node.silent_s = 1000 - node.elapsed_s;
+      node.steady_since_s = node.done ? others_steady_since_s : 0;
+    }
+    job.Ends(0, EndKind::kExit, 0, 1000);
+    job.Ends(1, EndKind::kExit, 0, 1000);
+    return job.Judge(Occasion::kEnd);
+  };
+  EXPECT_EQ(judge(400).exclude, "n2");
+  EXPECT_EQ(judge(600).exclude, "");
+  EXPECT_THAT(judge(600).verdict, HasSubstr("n2 went unheard"));
+}
+
 TEST(LostData, AFindingOutlivesTheSilenceOfItsNode) {
   StillJob job = InBarrierWithout({5});
   job.Still(5);

@@ -144,12 +144,28 @@ bool IsLost(const JobView& job, const NodeRecord& node) {
   return IsOverdue(node) && NothingExplainsSilence(job, node);
 }
 
+// Whether most nodes that went on were unable to save records at some time
+// after the last one of `node`. Its tasks may have ended just then, unheard.
+bool FilesFailedAfter(const JobView& job, const NodeRecord& node) {
+  int peers = 0;
+  int troubled = 0;
+  for (const NodeRecord& peer : job.nodes) {
+    if (peer.unix_time <= node.unix_time || IsOverdue(peer)) continue;
+    ++peers;
+    const double steady_s = peer.elapsed_s - peer.steady_since_s;
+    if (peer.steady_since_s > 0 && peer.unix_time - steady_s > node.unix_time)
+      ++troubled;
+  }
+  return 2 * troubled > peers;
+}
+
 // A helper may be killed with its ranks before it can save their end. Such a
 // node is silent too, but only for as long as it takes to end a job and report
 // on it.
 bool FellSilentBeforeTheEnd(const JobView& job, const NodeRecord& node) {
   constexpr double kReportingSeconds =
       deadline::kOtherNodes + deadline::kStragglers;
+  if (node.tasks && FilesFailedAfter(job, node)) return false;
   // The other tasks may have finished long before, and so be no witnesses.
   const double silent_s =
       std::max(WitnessedSilence(job, node),
