@@ -210,9 +210,10 @@ void NodeMachine::CheckDirectory(const node::Look& look, Time now) {
       directory_.blocked_s > patience_s + pace_.Queueing()
           ? absl::DeadlineExceededError("its file system does not answer")
           : saved.status;
-  if (look.interval.suspended || !saved.status.ok() ||
-      directory_.blocked_s > pace_.UrgentRecord())
-    unsteady_at_s_ = now.s;
+  const bool cannot_save =
+      !saved.status.ok() || directory_.blocked_s > pace_.UrgentRecord();
+  if (cannot_save) outage_log_.NoteTrouble(now);
+  if (cannot_save || look.interval.suspended) unsteady_at_s_ = now.s;
   if (directory_.trouble.ok()) return;
 
   // Of trouble that all nodes share, only the first node speaks.
@@ -350,6 +351,7 @@ void NodeMachine::On(node::RecordMade& made, Time now, node::Actions& actions) {
   record.steady_since_s =
       std::max(0.0, record.elapsed_s - (now.s - unsteady_at_s_));
   record.interval_s = pace_.Record(record.elapsed_s);
+  if (record.tasks) record.outages = outage_log_.outages();
 
   if (made.use == node::RecordUse::kExport) {
     // Every rank of the job is in MPI_Finalize by now.
@@ -456,7 +458,8 @@ void NodeMachine::ReleaseHolds(const node::Look& look, Time now,
   }
 }
 
-void NodeMachine::On(node::RecordSaved& saved, Time, node::Actions&) {
+void NodeMachine::On(node::RecordSaved& saved, Time now, node::Actions&) {
+  if (saved.status.ok()) outage_log_.NoteSaved(now);
   directory_.last_save = std::move(saved);
 }
 

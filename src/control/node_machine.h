@@ -12,6 +12,7 @@
 #include "absl/status/status.h"
 #include "control/lone_report.h"
 #include "control/node_events.h"
+#include "control/outage_log.h"
 #include "control/print_queue.h"
 #include "control/save_schedule.h"
 #include "settings/settings.h"
@@ -129,6 +130,7 @@ class NodeMachine {
   std::map<pid_t, HeldRank> held_;
   PrintQueue prints_;
   Directory directory_;
+  OutageLog outage_log_;
   node::ReporterNews reporter_;
   LoneReport lone_report_;
   // The last record, until it has been judged alone.

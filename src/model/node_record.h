@@ -129,6 +129,13 @@ struct NodeDefect {
   MPIWATCH_FIELDS(kind, path)
 };
 
+// A time in which a node could not save its records.
+struct Outage {
+  double from_unix_s = 0;
+  double until_unix_s = 0;
+  MPIWATCH_FIELDS(from_unix_s, until_unix_s)
+};
+
 // What a node of plain tasks knows of the job's other launches. Only the node
 // of the script that starts them knows of all.
 enum class RestOfJob { kIdle, kWorks, kUnknown };
@@ -184,6 +191,7 @@ struct NodeRecord {
   NodeUsage usage;
   std::vector<NodeDefect> defects;      // Read once a plain task has failed.
   std::vector<std::string> limits_hit;  // A sentence for each full table.
+  std::vector<Outage> outages;          // Only on a node of tasks.
   std::optional<FinalCounts> final_counts;
   MPIWATCH_FIELDS(job_id, name, host, key, addresses, program, mpi, job_size,
                   tasks, singletons, sequence, requests_answered, unix_time,
@@ -192,7 +200,7 @@ struct NodeRecord {
                   stacks, communicators, stuck_connections, regions, usage,
                   limits_hit, steady_since_s, fabric_busy, from_outside,
                   batch_script, training, rest_of_job, down, defects,
-                  mpi_library, final_counts, last_record_lost)
+                  mpi_library, final_counts, last_record_lost, outages)
 };
 
 // Lookups that tolerate the indices of a damaged record: null if out of range.

@@ -37,12 +37,13 @@ TEST(LostData, ANodeThatEndedWithoutItsLastRecordIsOnlyUnheard) {
   job.Ends(1, EndKind::kExit, 0, 1000);
   job.nodes[2].last_record_lost = true;
   const Report report = job.Judge(Occasion::kEnd);
+  EXPECT_EQ(report.outcome, Outcome::kCompleted);
   EXPECT_THAT(report.verdict, HasSubstr("n2 went unheard after"));
   EXPECT_EQ(report.exclude, "");
 }
 
 TEST(LostData, ATaskMayHaveEndedWhileTheFileSystemFailedForAll) {
-  const auto judge = [](double others_steady_since_s) {
+  const auto judge = [](double outage_at_s) {
     StillJob job(3, 1);
     for (NodeRecord& node : job.nodes) {
       node.tasks = true;
@@ -50,15 +51,19 @@ TEST(LostData, ATaskMayHaveEndedWhileTheFileSystemFailedForAll) {
       node.elapsed_s = node.done ? 1000 : 500;
       node.unix_time = 1e9 + node.elapsed_s;
       node.silent_s = 1000 - node.elapsed_s;
-      node.steady_since_s = node.done ? others_steady_since_s : 0;
+      node.interval_s = 30;
+      if (node.done)
+        node.outages = {{1e9 + outage_at_s, 1e9 + outage_at_s + 60}};
     }
     job.Ends(0, EndKind::kExit, 0, 1000);
     job.Ends(1, EndKind::kExit, 0, 1000);
     return job.Judge(Occasion::kEnd);
   };
   EXPECT_EQ(judge(400).exclude, "n2");
-  EXPECT_EQ(judge(600).exclude, "");
-  EXPECT_THAT(judge(600).verdict, HasSubstr("n2 went unheard"));
+  EXPECT_EQ(judge(600).exclude, "n2");
+  EXPECT_EQ(judge(520).exclude, "");
+  EXPECT_EQ(judge(520).outcome, Outcome::kCompleted);
+  EXPECT_THAT(judge(520).verdict, HasSubstr("n2 went unheard"));
 }
 
 TEST(LostData, AFindingOutlivesTheSilenceOfItsNode) {

@@ -36,8 +36,9 @@ add_test(NAME simulator_large_jobs COMMAND large_jobs_test --gtest_brief=1)
 # before its first record, a request to a suspended job, most nodes falling
 # silent in a hang, a node's only task getting SIGKILL, a full disk during one
 # node's own trouble with it, a cancelled standstill that loses a last record, a
-# task that ends on a full or hung disk, and a request before a node's first look.
+# task that ends on a full or hung disk, a dead task in a job that is then
+# suspended, and a request before a node's first look.
 foreach(seed IN ITEMS 16531 19951 22628 44994 42977 10393 28348 40386 42912 50922 54274
-                      2004173 2005606 2006588 2010813 2012608 2013203 2013946)
+                      2004173 2005606 2006588 2010813 2012176 2012608 2013203 2013946)
   add_test(NAME simulator_seed_${seed} COMMAND simulate ${seed} 1)
 endforeach()

@@ -144,17 +144,20 @@ bool IsLost(const JobView& job, const NodeRecord& node) {
   return IsOverdue(node) && NothingExplainsSilence(job, node);
 }
 
-// Whether most nodes that went on were unable to save records at some time
-// after the last one of `node`. Its tasks may have ended just then, unheard.
-bool FilesFailedAfter(const JobView& job, const NodeRecord& node) {
+// Whether most nodes that went on could not save records either, between the
+// last one of `node` and the next that it promised. Its tasks may have ended
+// during that outage, unheard.
+bool FellSilentInAnOutage(const JobView& job, const NodeRecord& node) {
+  const auto explains = [&](const Outage& outage) {
+    return outage.from_unix_s < node.unix_time + node.interval_s &&
+           outage.until_unix_s > node.unix_time;
+  };
   int peers = 0;
   int troubled = 0;
   for (const NodeRecord& peer : job.nodes) {
     if (peer.unix_time <= node.unix_time || IsOverdue(peer)) continue;
     ++peers;
-    const double steady_s = peer.elapsed_s - peer.steady_since_s;
-    if (peer.steady_since_s > 0 && peer.unix_time - steady_s > node.unix_time)
-      ++troubled;
+    troubled += std::ranges::any_of(peer.outages, explains) ? 1 : 0;
   }
   return 2 * troubled > peers;
 }
@@ -165,7 +168,7 @@ bool FilesFailedAfter(const JobView& job, const NodeRecord& node) {
 bool FellSilentBeforeTheEnd(const JobView& job, const NodeRecord& node) {
   constexpr double kReportingSeconds =
       deadline::kOtherNodes + deadline::kStragglers;
-  if (node.tasks && FilesFailedAfter(job, node)) return false;
+  if (FellSilentInAnOutage(job, node)) return false;
   // The other tasks may have finished long before, and so be no witnesses.
   const double silent_s =
       std::max(WitnessedSilence(job, node),
@@ -258,11 +261,14 @@ bool Completed(const JobView& job) {
     // MPI_Finalize waits for all ranks, so if one node is done, a node with no
     // last record has only failed to write it. That is not assumed if the
     // launcher ended badly, for a lost node of tasks, or in a post-mortem.
-    if (!node.done && (job.launch.ended || (node.tasks && IsLost(job, node)) ||
-                       job.occasion == Occasion::kPostMortem))
+    if (node.done && !node.last_record_lost) {
+      if (!std::ranges::all_of(node.ranks, EndedWell)) return false;
+      any = true;
+    } else if (job.launch.ended || job.occasion == Occasion::kPostMortem ||
+               (node.tasks && IsLost(job, node) &&
+                (node.down || !FellSilentInAnOutage(job, node)))) {
       return false;
-    if (node.done && !std::ranges::all_of(node.ranks, EndedWell)) return false;
-    any |= node.done;
+    }
   }
   return any;
 }
