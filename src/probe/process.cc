@@ -11,6 +11,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "absl/time/time.h"
 #include "probe/files.h"
 #include "probe/kept_files.h"
 
@@ -25,6 +26,20 @@ std::string ProcessPath(pid_t pid, absl::string_view file) {
 
 std::string ThreadPath(pid_t pid, pid_t tid, absl::string_view file) {
   return absl::StrCat("/proc/", pid, "/task/", tid, "/", file);
+}
+
+// The kernel's CPUCLOCK_PROF and CPUCLOCK_SCHED, for which glibc has no names.
+enum class CpuClock { kByTicks = 0, kExact = 2 };
+
+std::optional<double> ReadCpuClock(pid_t pid, CpuClock kind) {
+  constexpr clockid_t kKindBits = 3;
+  clockid_t clock = 0;
+  timespec used = {};
+  if (clock_getcpuclockid(pid, &clock) != 0 ||
+      clock_gettime((clock & ~kKindBits) | static_cast<clockid_t>(kind),
+                    &used) != 0)
+    return std::nullopt;
+  return absl::ToDoubleSeconds(absl::DurationFromTimespec(used));
 }
 
 std::vector<pid_t> ListIds(const std::string& directory) {
@@ -159,12 +174,11 @@ std::vector<ThreadTimes> RereadMainThreadTimes(pid_t pid) {
 }
 
 std::optional<double> ReadCpuSeconds(pid_t pid) {
-  clockid_t clock = 0;
-  timespec used = {};
-  if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &used) != 0)
-    return std::nullopt;
-  return static_cast<double>(used.tv_sec) +
-         1e-9 * static_cast<double>(used.tv_nsec);
+  return ReadCpuClock(pid, CpuClock::kExact);
+}
+
+std::optional<double> ReadChargedCpuSeconds(pid_t pid) {
+  return ReadCpuClock(pid, CpuClock::kByTicks);
 }
 
 std::vector<pid_t> ListProcesses() { return ListIds("/proc"); }

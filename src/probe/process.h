@@ -51,6 +51,9 @@ std::vector<ThreadTimes> RereadMainThreadTimes(pid_t pid);
 
 // Of all its threads, also those that have ended. It opens no file.
 std::optional<double> ReadCpuSeconds(pid_t pid);
+// What the kernel holds against `ulimit -t`: a whole tick for each that finds
+// the process running. On a shared CPU that can be far from the time it ran.
+std::optional<double> ReadChargedCpuSeconds(pid_t pid);
 
 // Every process that we may see.
 std::vector<pid_t> ListProcesses();

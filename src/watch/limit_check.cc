@@ -124,8 +124,9 @@ void LimitCheck::FollowFatalLimits(Time now) {
   }
   if (!cpu_limit_ || cpu_limit_->limit == kUnlimited) return;
   const std::optional<ProcessStat> stat = ReadProcessStat(slot_.pid);
-  if (!stat) return;
-  const double cpu_s = std::max(stat->cpu_s, stat->children_cpu_s);
+  const std::optional<double> charged_s = ReadChargedCpuSeconds(slot_.pid);
+  if (!stat || !charged_s) return;
+  const double cpu_s = std::max(*charged_s, stat->children_cpu_s);
   // Over a short time, the clock's ticks would be all that is measured.
   if (const double seconds = now.s - cpu_read_at_s_; seconds > 0.04)
     busy_cpus_ = std::min<double>((cpu_s - cpu_s_) / seconds, stat->threads);

@@ -42,6 +42,13 @@ def test_death(mpi, mpirun, mode, resource, words):
     assert_met(ended(mpirun(2, *SMALL_STACK, mpi.build(LIMITS, "-fopenmp"), mode)), resource, *words)
 
 
+def test_cpu_time_is_counted_as_the_kernel_charges_it(mpi, mpirun, start, tmp_path):
+    program = mpi.build(LIMITS, "-fopenmp")
+    # A neighbour that runs between the clock's ticks has its time charged to the rank.
+    start("sh", "-c", "while :; do /bin/true; sleep 0.001; done", directory=tmp_path / "neighbour")
+    assert_met(ended(mpirun(2, program, "cpu-hard")), "cpu-time", "hard limit")
+
+
 @pytest.fixture
 def small_disk(tmp_path):
     """The start of a command that runs with a small file system on "disk"."""
