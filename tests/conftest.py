@@ -49,7 +49,9 @@ class Job:
         self.session = tempfile.mkdtemp(prefix="session-")
         inherited["OMPI_MCA_orte_tmpdir_base"] = self.session
         with open(directory / "stdout", "w") as out, open(directory / "stderr", "w") as err:
-            self.process = subprocess.Popen([str(word) for word in command], cwd=directory, stdin=subprocess.DEVNULL,
+            # The input stays open, as a terminal's does. MPICH's mpirun passes an end of input on to its proxy, and
+            # dies of SIGPIPE if the ranks were so brief that the proxy has left.
+            self.process = subprocess.Popen([str(word) for word in command], cwd=directory, stdin=subprocess.PIPE,
                                             stdout=out, stderr=err,
                                             env=inherited | ENVIRONMENT | {k: str(v) for k, v in env.items()})
 
@@ -101,6 +103,7 @@ class Job:
             if not until(lambda: self.process.poll() is not None, 10):
                 self.process.kill()
             self.process.wait(PATIENCE)
+        self.process.stdin.close()
         shutil.rmtree(self.session, ignore_errors=True)
 
 
