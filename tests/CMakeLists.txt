@@ -34,11 +34,12 @@ add_subdirectory(simulator)
 
 # The recording code is compiled again here, so that a sanitizer can see into it.
 set(source "${PROJECT_SOURCE_DIR}/src")
-add_executable(rank_test rank/concurrency_test.cc rank/tick_test.cc rank/timing_test.cc "${source}/rank/tick.cc"
+add_executable(rank_test rank/concurrency_test.cc rank/loaded_code_test.cc rank/tick_test.cc rank/timing_test.cc
+  "${source}/rank/loaded_code.cc" "${source}/rank/tick.cc" "${source}/watch/known_programs.cc"
   "${source}/rank/communicators.cc" "${source}/rank/language_bindings.cc" "${source}/rank/recorder.cc"
   "${source}/rank/first_callers.cc" "${source}/watch/slot_reader.cc")
 target_include_directories(rank_test PRIVATE "${source}")
-target_link_libraries(rank_test PRIVATE mpiwatch_attach mpiwatch_inspect mpiwatch_model GTest::gtest_main)
+target_link_libraries(rank_test PRIVATE mpiwatch_attach mpiwatch_inspect mpiwatch_model mpiwatch_probe GTest::gtest_main)
 add_test(NAME rank COMMAND rank_test --gtest_brief=1)
 set_tests_properties(rank PROPERTIES LABELS unit TIMEOUT 180)
 add_dependencies(unit_tests rank_test)

@@ -256,6 +256,19 @@ bool Attachment::CheckHelper() {
   return false;
 }
 
+// The check takes five system calls on the rank's own core. The rank that
+// speaks for the node always makes it, and the others only if the helper has
+// not looked at them since their last turn.
+bool Attachment::CheckHelperRoutinely() {
+  const slot::Mailbox& mailbox = rank_->mailbox;
+  const uint32_t looks = mailbox.helper_looks;
+  if (mailbox.speaks_for_node || looks == helper_looks_seen_ ||
+      mailbox.dismissed || helper_lost_)
+    return CheckHelper();
+  helper_looks_seen_ = looks;
+  return true;
+}
+
 // SIGURG is ignored by default, so a pid that was used again does no harm.
 void Attachment::WakeHelper() const {
   if (const pid_t helper = HelperPid(); helper > 0) kill(helper, SIGURG);

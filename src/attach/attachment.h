@@ -43,6 +43,8 @@ class Attachment {
   // Starts a helper if none has come yet. False once the helper has finished or
   // is lost, and from then on.
   bool CheckHelper();
+  // The same at intervals, for the watcher.
+  bool CheckHelperRoutinely();
   int64_t NextCheckNs() const;
 
   // Delays the exit until the job's report is written, for at most kExitHold.

@@ -30,9 +30,10 @@ struct Look {
   bool abandoned = false;      // All that were adopted have been withdrawn.
   bool from_outside = false;   // They are tasks that did not ask for it.
   int job_size = 0;
-  bool news = false;   // Worth a record ahead of time.
-  bool named = false;  // No stack is being copied or named.
-  bool woken = false;  // For a request, or for a roll call.
+  bool arrivals = false;  // Ranks have been adopted since the last look.
+  bool news = false;      // Worth a record ahead of time.
+  bool named = false;     // No stack is being copied or named.
+  bool woken = false;     // For a request, or for a roll call.
   uint32_t reports_asked = 0;
   // Identifies the file operation that the saver is in. 0 if it is in none.
   uint64_t saver_operation = 0;

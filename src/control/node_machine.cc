@@ -19,6 +19,11 @@ constexpr double kUrgentLookSeconds = 0.002;
 constexpr double kEarlyLookSeconds = 0.125;
 constexpr double kSettlingSeconds = 10;
 
+// More ranks than this take a while to start, and each record of them is dear.
+// So those that arrive within this time share one.
+constexpr int kFewRanks = 8;
+constexpr double kArrivalSeconds = 1;
+
 constexpr double kTimeoutsForLastWord = 5;
 
 // So many nodes can slow down a file server by themselves, and would then flood
@@ -74,9 +79,10 @@ double NodeMachine::NextLookSeconds(Time now) const {
   const double age_s = now.s - started_at_s_;
   if (all_finalized_ || !held_.empty()) return kBusyLookSeconds;
   // Ranks are adopted at looks. No more are to come once MPI_Init has returned,
-  // or if it is the whole job that waits in that call.
+  // or if it is the whole job that waits in that call. Many take seconds
+  // anyway.
   if (age_s < deadline::kCheckIn) {
-    return calm_ || whole_job_in_init_
+    return calm_ || whole_job_in_init_ || many_are_starting_
                ? std::min(kEarlyLookSeconds, pace_.Look())
                : kBusyLookSeconds;
   }
@@ -121,11 +127,16 @@ void NodeMachine::Serve(const node::Look& look, Time now,
                         node::Actions& actions) {
   all_finalized_ =
       !look.ranks.empty() && std::ranges::all_of(look.ranks, IsFinalizedOrGone);
-  whole_job_in_init_ =
-      std::ssize(look.ranks) == look.job_size &&
-      std::ranges::all_of(look.ranks, [](const RankMachine* rank) {
-        return rank->phase() == Phase::kInInit && !rank->ending();
-      });
+  const auto all_are = [&](Phase earliest, Phase latest) {
+    return std::ranges::all_of(look.ranks, [&](const RankMachine* rank) {
+      return rank->phase() >= earliest && rank->phase() <= latest &&
+             !rank->ending();
+    });
+  };
+  whole_job_in_init_ = std::ssize(look.ranks) == look.job_size &&
+                       all_are(Phase::kInInit, Phase::kInInit);
+  many_are_starting_ = std::ssize(look.ranks) > kFewRanks &&
+                       all_are(Phase::kBeforeInit, Phase::kInInit);
   SetPace(look, now);
   calm_ = !look.ranks.empty() &&
           std::ranges::all_of(look.ranks, [&](const RankMachine* rank) {
@@ -135,6 +146,11 @@ void NodeMachine::Serve(const node::Look& look, Time now,
                    rank->progress().still_s() <= pace_.OrdinaryPause();
           });
   CheckDirectory(look, now);
+  if (look.arrivals && std::ssize(look.ranks) > kFewRanks) {
+    schedule_.ShortenInterval(std::max(kArrivalSeconds, pace_.SoonestRecord()));
+  } else if (look.arrivals) {
+    schedule_.Want(now, deadline::kNaming);
+  }
   if (look.news) schedule_.Want(now, deadline::kNaming);
   if (look.woken) actions.emplace_back(node::ReadRequest{});
   if (pace_.IsLarge()) {
@@ -350,7 +366,11 @@ void NodeMachine::On(node::RecordMade& made, Time now, node::Actions& actions) {
   record.timeout_s = settings_.Timeout(record.longest_ordinary_wait_s);
   record.steady_since_s =
       std::max(0.0, record.elapsed_s - (now.s - unsteady_at_s_));
-  record.interval_s = pace_.Record(record.elapsed_s);
+  record.interval_s =
+      calm_ || many_are_starting_
+          ? pace_.CalmRecord(record.elapsed_s,
+                             static_cast<double>(record.ranks.size()))
+          : pace_.Record(record.elapsed_s);
   if (record.tasks) record.outages = outage_log_.outages();
 
   if (made.use == node::RecordUse::kExport) {

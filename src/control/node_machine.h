@@ -119,6 +119,7 @@ class NodeMachine {
   Pace pace_;
   bool all_finalized_ = false;
   bool whole_job_in_init_ = false;
+  bool many_are_starting_ = false;
   bool calm_ = false;  // All ranks are in MPI's running phase, and get on.
 
   std::string name_;

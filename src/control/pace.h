@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/deadlines.h"
+#include "base/time.h"
 
 namespace mpiwatch {
 
@@ -41,6 +42,12 @@ struct Pace {
     const double longest = std::clamp(timeout_s / 4, 0.25, 30.0);
     return std::max(std::clamp(elapsed_s / 4, std::min(1.0, longest), longest),
                     SoonestRecord());
+  }
+  // The same while all of a node's ranks start or get on. A record of many is
+  // dear, so its interval at first doubles.
+  double CalmRecord(double elapsed_s, double ranks) const {
+    return std::clamp(std::min(elapsed_s, ranks / 8), Record(elapsed_s),
+                      Record(kNever));
   }
   // While a standstill passes the timeout.
   double UrgentRecord() const {

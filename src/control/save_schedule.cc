@@ -20,6 +20,10 @@ void SaveSchedule::WantUrgently(Time now, double naming_s) {
   Want(now, naming_s);
 }
 
+void SaveSchedule::ShortenInterval(double most_s) {
+  interval_s_ = std::min(interval_s_, most_s);
+}
+
 double SaveSchedule::SecondsToWait(Time now, const Pace& pace) const {
   if (urgent()) return 0;
   const double distance_s = haste_ == Haste::kPrompt

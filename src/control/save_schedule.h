@@ -17,6 +17,8 @@ class SaveSchedule {
   void WantPromptly(Time now, double naming_s);
   // The same for a record that a rank is held for, which keeps no distance.
   void WantUrgently(Time now, double naming_s);
+  // Has the next routine one follow the last within this time.
+  void ShortenInterval(double most_s);
 
   bool wanted() const { return wanted_by_s_ < kNever; }
   bool urgent() const { return haste_ == Haste::kUrgent; }

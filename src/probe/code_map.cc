@@ -1,6 +1,7 @@
 #include "probe/code_map.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
@@ -10,9 +11,13 @@
 
 namespace mpiwatch {
 
+CodeMap::CodeMap(std::vector<Range> ranges) : ranges_(std::move(ranges)) {
+  std::ranges::sort(ranges_, {}, &Range::begin);
+}
+
 // proc(5): "BEGIN-END PERMISSIONS OFFSET DEVICE INODE   PATH".
 CodeMap CodeMap::Parse(std::string_view maps) {
-  CodeMap map;
+  std::vector<Range> ranges;
   for (const absl::string_view line :
        absl::StrSplit(absl::string_view(maps.data(), maps.size()), '\n')) {
     const std::vector<absl::string_view> fields =
@@ -21,17 +26,16 @@ CodeMap CodeMap::Parse(std::string_view maps) {
       continue;
     const std::pair<absl::string_view, absl::string_view> span =
         absl::StrSplit(fields[0], '-');
-    Range range = {0, 0, 0,
-                   std::string(absl::StripLeadingAsciiWhitespace(fields[5]))};
+    Range range = {.path = std::make_shared<std::string>(
+                       absl::StripLeadingAsciiWhitespace(fields[5]))};
     if (absl::SimpleHexAtoi(span.first, &range.begin) &&
         absl::SimpleHexAtoi(span.second, &range.end) &&
         absl::SimpleHexAtoi(fields[2], &range.file_offset) &&
-        !range.path.empty()) {
-      map.ranges_.push_back(std::move(range));
+        !range.path->empty()) {
+      ranges.push_back(std::move(range));
     }
   }
-  std::ranges::sort(map.ranges_, {}, &Range::begin);
-  return map;
+  return CodeMap(std::move(ranges));
 }
 
 CodeMap CodeMap::Read(pid_t pid) {
@@ -42,24 +46,31 @@ CodeMap CodeMap::Read(pid_t pid) {
   if (ReadLink(process + "/ns/mnt") == ReadLink("/proc/self/ns/mnt"))
     return map;
   for (Range& range : map.ranges_) {
-    if (range.path.starts_with('/')) range.path.insert(0, process + "/root");
+    if (range.path->starts_with('/'))
+      range.path =
+          std::make_shared<std::string>(process + "/root" + *range.path);
   }
   return map;
 }
 
-CodePlace CodeMap::Find(uintptr_t address) const {
+const CodeMap::Range* CodeMap::FindRange(uintptr_t address) const {
   const auto after =
       std::ranges::upper_bound(ranges_, address, {}, &Range::begin);
-  if (after == ranges_.begin() || address >= after[-1].end)
-    return {"", address};
-  return {after[-1].path, address - after[-1].begin + after[-1].file_offset};
+  if (after == ranges_.begin() || address >= after[-1].end) return nullptr;
+  return &after[-1];
+}
+
+CodePlace CodeMap::Find(uintptr_t address) const {
+  const Range* range = FindRange(address);
+  if (range == nullptr) return {"", address};
+  return {*range->path, address - range->begin + range->file_offset};
 }
 
 std::string CodeMap::FindMpiLibrary() const {
   for (const Range& range : ranges_) {
-    const std::string name = range.path.substr(range.path.rfind('/') + 1);
+    const std::string name = range.path->substr(range.path->rfind('/') + 1);
     if (name.starts_with("libmpi.so") || name.starts_with("libmpich.so"))
-      return range.path;
+      return *range.path;
   }
   return "";
 }

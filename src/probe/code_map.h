@@ -5,6 +5,7 @@
 
 #include <compare>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,20 +23,24 @@ struct CodePlace {
 // Where a process has its code, from /proc/PID/maps.
 class CodeMap {
  public:
+  struct Range {
+    uintptr_t begin = 0;
+    uintptr_t end = 0;
+    uint64_t file_offset = 0;
+    std::shared_ptr<const std::string> path;  // Never null.
+  };
+
+  CodeMap() = default;
+  explicit CodeMap(std::vector<Range> ranges);
   static CodeMap Parse(std::string_view maps);
   static CodeMap Read(pid_t pid);
 
   CodePlace Find(uintptr_t address) const;
-  std::string FindMpiLibrary() const;  // Its path, or empty.
+  const Range* FindRange(uintptr_t address) const;  // Null if there is none.
+  std::string FindMpiLibrary() const;               // Its path, or empty.
   bool empty() const { return ranges_.empty(); }
 
  private:
-  struct Range {
-    uintptr_t begin;
-    uintptr_t end;
-    uint64_t file_offset;
-    std::string path;
-  };
   std::vector<Range> ranges_;  // Sorted.
 };
 

@@ -141,7 +141,7 @@ uint16_t AddComm(slot::Rank& rank, Handle handle, uint64_t id, Members members,
   }
   Count(rank.held_comms);
   slot::Comm& comm = rank.comms[index];
-  rank.comm_was_used[index] = true;
+  rank.used_comms.Add(index);
   comm.entered = 0;
   comm.digest = 0;
   comm.site = site;

@@ -22,6 +22,7 @@
 #include "rank/installation.h"
 #include "rank/language_bindings.h"
 #include "rank/launcher.h"
+#include "rank/loaded_code.h"
 #include "rank/plain_task.h"
 #include "rank/python.h"
 #include "rank/recorder.h"
@@ -167,7 +168,8 @@ void EnterInit(const attach::Place& place) {
   slot::Rank* rank = attachment.rank();
   if (rank == nullptr || rank->phase != slot::Phase::kBeforeInit) return;
   rank->main_thread = static_cast<pid_t>(syscall(SYS_gettid));
-  rank->phase = slot::Phase::kInInit;
+  NoteLoadedCode(rank->code_before_init);
+  rank->phase.Publish(slot::Phase::kInInit);
   FindLanguageBindings();
   NoteHandlersBeforeInit();
   StartRecording(*rank);
@@ -182,7 +184,10 @@ void LeaveInit(int world_rank, int size, const char* mpi_version) {
     rank.rank = world_rank;
     rank.size = size;
   }
-  if (rank.init_ns == 0) rank.init_ns = base::NowNs();
+  if (rank.init_ns == 0) {
+    NoteLoadedCode(rank.code_after_init);
+    rank.init_ns = base::NowNs();
+  }
   rank.phase.Publish(slot::Phase::kRunning);
   InstallHandlers(attachment);
   JoinPython(rank);

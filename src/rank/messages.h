@@ -25,9 +25,12 @@ struct Envelope {
     return nullptr;
   }
   const int index = SearchAndClaim(rank.peer_keys, Handle{1} + peer);
-  if (index != kNotFound) return &rank.peers[index];
-  NoteLimit(rank, slot::Limit::kPeers);
-  return nullptr;
+  if (index == kNotFound) {
+    NoteLimit(rank, slot::Limit::kPeers);
+    return nullptr;
+  }
+  rank.used_peers.Add(index);
+  return &rank.peers[index];
 }
 
 // Null for MPI_PROC_NULL, and where the message cannot be counted.

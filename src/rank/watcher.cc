@@ -50,7 +50,7 @@ void* Watch(void* argument) {
     base::Sleep(mailbox.orders, 0, attachment.NextCheckNs());
     const uint32_t orders = mailbox.orders.load();
     if (rank.abandoned || (orders & slot::kStopWatcher) != 0) break;
-    if (orders == 0 && !attachment.CheckHelper()) break;
+    if (orders == 0 && !attachment.CheckHelperRoutinely()) break;
     attachment.ServePrintOrder();
     if ((orders & slot::kInspect) != 0) {
       InspectThreads(rank);

@@ -12,6 +12,8 @@
 #include "slot/inspection.h"
 #include "slot/job.h"
 #include "slot/limits.h"
+#include "slot/loaded_code.h"
+#include "slot/used_entries.h"
 
 // A rank's shared memory. The rank writes it without locks, so the helper may
 // see it half updated, and trusts no index in it. Both come from one build:
@@ -357,13 +359,15 @@ struct Rank {
   char mpi[128];
   char task_name[64];
 
+  UsedEntries<kMostComms> used_comms;
+  UsedEntries<kMostPeers> used_peers;
   Thread threads[kMostThreads];
+  LoadedCode code_before_init;
+  LoadedCode code_after_init;
   base::Shared<uint32_t> sites_used;
   Site sites[kMostSites];
   FirstCallers first_callers;
   Comm comms[kMostComms];
-  // Spares the helper a walk through 50 pages that are mostly empty.
-  base::Shared<bool> comm_was_used[kMostComms];
   base::Shared<uint64_t> comms_freed;
   // The most recently freed. Other ranks may still wait in a collective on one.
   Comm freed_comms[kMostFreedComms];

@@ -109,10 +109,11 @@ std::optional<Limits> LimitCheck::result() const {
 }
 
 void LimitCheck::FollowFatalLimits(Time now) {
-  // Limits are set at a program's start, and seldom later.
+  // Limits are set at a program's start, seldom later, and not by MPI_Init.
   constexpr double kLongestPauseSeconds = 30;
   const bool has_cpu_limit = cpu_limit_ && cpu_limit_->limit != kUnlimited;
-  if (now.s < next_reading_s_ && !has_cpu_limit) return;
+  const bool in_init = cpu_limit_ && machine_.phase() == Phase::kInInit;
+  if ((now.s < next_reading_s_ || in_init) && !has_cpu_limit) return;
   const double age_s = now.s - base::ToSeconds(slot_.attached_ns);
   next_reading_s_ = now.s + std::min(age_s / 3, kLongestPauseSeconds);
   if (auto limit = ReadUlimit(slot_.pid, Resource::kFileSize))

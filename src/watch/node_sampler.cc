@@ -11,7 +11,8 @@ namespace {
 
 // Sampling takes at most this share of one CPU.
 constexpr double kSamplingShare = 0.002;
-// While all ranks get on, that falls to this in the job's first 40 s.
+// While all ranks get on, that falls to this in the job's first 40 s. It also
+// holds early in MPI_Init, which no report's usage covers.
 constexpr double kCalmSamplingShare = 0.0005;
 // For the few seconds in which a verdict will rest on what threads do now.
 constexpr double kSamplingShareNearTimeout = 0.04;
@@ -57,8 +58,11 @@ bool NodeSampler::Look(Ranks ranks, Time now, AwakeClock::Interval interval,
   const double leisure = calm_ ? Leisure(elapsed_s) : 1;
   const double usual_s =
       std::min(std::clamp(elapsed_s / 40, 0.25, 2.0), pace.timeout_s / 8);
+  const bool starting = std::ranges::all_of(
+      ranks, [&](const auto& rank) { return rank->IsStarting(pace); });
   const double affordable_s =
       sample_cost_s_ / (near_timeout ? kSamplingShareNearTimeout
+                        : starting   ? kCalmSamplingShare
                         : calm_      ? CalmSamplingShare(elapsed_s)
                                      : kSamplingShare);
   const auto running = std::ranges::count_if(ranks, IsRunning);
@@ -97,7 +101,7 @@ void NodeSampler::SampleUsage(Ranks ranks, double elapsed_s, const Pace& pace) {
   std::vector<RankReading> readings;
   for (const auto& rank : ranks) {
     if (rank->machine().state() == RankState::kGone) continue;
-    RankReading reading = rank->Sample(interval.seconds, pace.OrdinaryPause());
+    RankReading reading = rank->Sample(interval.seconds, pace);
     if (rank == ranks[0])
       reading.busiest_site = busiest_site_.Read(rank->slot());
     if (rank->TakeUsageTurn() && !reading.threads.empty())
@@ -109,7 +113,7 @@ void NodeSampler::SampleUsage(Ranks ranks, double elapsed_s, const Pace& pace) {
   running_at_sample_ = std::ranges::count_if(ranks, IsRunning);
   sampled_ranks_ = running_at_sample_ > 0 ? usage_.RanksToSampleSyscalls()
                                           : std::vector<int>();
-  transfers_.Sample(ranks, interval.seconds);
+  transfers_.Sample(ranks, interval.seconds, pace);
   // One dear sample, such as the first, does not set the pace.
   const double cost_s = ThreadCpuSeconds() - cpu_before;
   sample_cost_s_ = std::min(cost_s, sample_cost_s_ * 2 + 1e-4);

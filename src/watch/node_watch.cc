@@ -139,8 +139,8 @@ void NodeWatch::AdoptOne(std::shared_ptr<slot::Rank> slot, Time now,
   }
   if (slot->task) sampler_->usage().DescribeTask(slot->pid);
   ranks_.push_back(std::make_unique<WatchedRank>(
-      std::move(slot), namer_, busy_children_, sampler_->usage(), log_,
-      std::move(outside)));
+      std::move(slot), namer_, programs_, busy_children_, sampler_->usage(),
+      log_, std::move(outside)));
   ends_.Add(ranks_.back()->process_end());
   adopted_since_look_ = true;
   posted_.reset();
@@ -153,7 +153,7 @@ double NodeWatch::ElapsedSeconds(Time now) const {
 node::Look NodeWatch::Look(Time now, AwakeClock::Interval interval,
                            const Pace& pace) {
   node::Look look = {.directory = job_.directory,
-                     .news = std::exchange(adopted_since_look_, false),
+                     .arrivals = std::exchange(adopted_since_look_, false),
                      .woken = slots_.TakeWakeCall()};
   if (job_.directory.empty()) return look;
   for (const auto& rank : ranks_) rank->Prefetch();

@@ -75,6 +75,7 @@ class NodeWatch final : public LocalRanks {
   std::function<void()> ring_;  // A copy may outlive us.
   Namer& namer_ = Namer::OfProcess();
   std::unique_ptr<NodeSampler> sampler_ = std::make_unique<NodeSampler>();
+  KnownPrograms programs_;
   BusyChildren busy_children_;
   AnyProcessEnd ends_;
   Job job_;

@@ -70,9 +70,9 @@ Flow ReadFlowNow(const slot::Rank& rank) {
     flow.collective_site =
         SiteOf(comm->recent[entered % slot::kRecent].site & ~slot::kHasData);
   }
-  for (int i = 0; i < slot::kMostPeers; ++i) {
+  rank.used_peers.ForEach([&](int i) {
     const uintptr_t key = rank.peer_keys[i];
-    if (key == 0 || key > kMostRanks) continue;
+    if (key == 0 || key > kMostRanks) return;
     const slot::Peer& peer = rank.peers[i];
     flow.most_received = std::max<int64_t>(flow.most_received, peer.received);
     if (const uint32_t sent = peer.sent; sent > flow.sent) {
@@ -81,7 +81,7 @@ Flow ReadFlowNow(const slot::Rank& rank) {
       flow.send_site =
           SiteOf(peer.recent[sent % slot::kRecent].comm_and_site >> 16);
     }
-  }
+  });
   if (HasUncountedMessages(rank)) flow.most_received = -1;
   return flow;
 }

@@ -219,8 +219,18 @@ void RankInspector::ReadCode(Time now) {
     code_ = std::make_shared<CodeMap>(std::move(code));
 }
 
+void RankInspector::PlaceCode(const slot::LoadedCode& loaded,
+                              KnownPrograms& programs, Time now) {
+  if (std::optional<CodeMap> code = programs.Place(loaded)) {
+    code_ = std::make_shared<CodeMap>(*std::move(code));
+    return;
+  }
+  ReadCode(now);
+  programs.Learn(loaded, *code_);
+}
+
 CodePlace RankInspector::FindCode(uintptr_t address, Time now) {
-  if (code_->Find(address).path.empty() &&
+  if (code_->FindRange(address) == nullptr &&
       now.s - code_read_at_s_ > kCodeMapFreshSeconds)
     ReadCode(now);
   return code_->Find(address);

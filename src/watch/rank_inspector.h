@@ -9,6 +9,7 @@
 #include "control/rank_machine.h"
 #include "slot/layout.h"
 #include "watch/busy_children.h"
+#include "watch/known_programs.h"
 #include "watch/namer.h"
 #include "watch/snapshot.h"
 #include "watch/stack_sample.h"
@@ -72,6 +73,10 @@ class RankInspector {
 
   // Notes which files the rank has mapped, while it is there to tell.
   void ReadCode(Time now);
+  // The same from the rank's own list, which costs little if the program is a
+  // known one.
+  void PlaceCode(const slot::LoadedCode& loaded, KnownPrograms& programs,
+                 Time now);
   const CodeMap& code() const { return *code_; }
   CodePlace FindCode(uintptr_t address, Time now);
 

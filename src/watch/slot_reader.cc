@@ -165,9 +165,9 @@ std::optional<Operation> ReadFreedRequest(const slot::Rank& rank,
 
 std::vector<Traffic> ReadTraffic(const slot::Rank& rank) {
   std::vector<Traffic> all;
-  for (int i = 0; i < slot::kMostPeers; ++i) {
+  rank.used_peers.ForEach([&](int i) {
     const uintptr_t key = rank.peer_keys[i];
-    if (key == 0 || key > kMostRanks) continue;
+    if (key == 0 || key > kMostRanks) return;
     const slot::Peer& peer = rank.peers[i];
     const uint64_t sent_marks = peer.sent_marks;
     const uint64_t received_marks = peer.received_marks;
@@ -193,7 +193,7 @@ std::vector<Traffic> ReadTraffic(const slot::Rank& rank) {
                                .site = SiteOf(peer.wildcard_site)};
     }
     all.push_back(std::move(traffic));
-  }
+  });
   std::ranges::sort(all, {}, &Traffic::peer);
   return all;
 }
@@ -328,10 +328,9 @@ std::span<const slot::Thread> UsedThreads(const slot::Rank& rank) {
 
 std::vector<const slot::Comm*> HeldComms(const slot::Rank& rank) {
   std::vector<const slot::Comm*> held;
-  for (int i = 0; i < slot::kMostComms; ++i) {
-    if (rank.comm_was_used[i] && rank.comms[i].id != kUnknownComm)
-      held.push_back(&rank.comms[i]);
-  }
+  rank.used_comms.ForEach([&](int i) {
+    if (rank.comms[i].id != kUnknownComm) held.push_back(&rank.comms[i]);
+  });
   return held;
 }
 

@@ -20,6 +20,10 @@ bool MayWaitForData(const std::unique_ptr<WatchedRank>& rank) {
          rank->progress().in_call_s() >= kInCallSeconds;
 }
 
+bool IsStuck(const TcpConnection& tcp) {
+  return tcp.retransmits > 0 && !tcp.peer_window_full;
+}
+
 bool InFileCall(const slot::Rank& rank) {
   return std::ranges::any_of(
       UsedThreads(rank), [&](const slot::Thread& thread) {
@@ -30,7 +34,7 @@ bool InFileCall(const slot::Rank& rank) {
 }  // namespace
 
 void Transfers::Sample(std::span<const std::unique_ptr<WatchedRank>> ranks,
-                       double seconds) {
+                       double seconds, const Pace& pace) {
   // MPI may close a connection that failed and wait on, so one that is gone is
   // remembered for as long as its rank stays in that call. MPI's message about
   // the failure is traffic, and so passes for progress.
@@ -49,12 +53,16 @@ void Transfers::Sample(std::span<const std::unique_ptr<WatchedRank>> ranks,
                      static_cast<double>(fabric_before.value_or(fabric_now)) >
                  kBusyFabricBytesPerSecond * seconds;
   absl::flat_hash_map<uint64_t, TcpConnection> connections;
+  bool any_stuck = !stuck_.empty();
   for (TcpConnection& connection :
        ReadTcpConnections().value_or(std::vector<TcpConnection>())) {
+    any_stuck |= IsStuck(connection);
     connections[connection.inode] = std::move(connection);
   }
   for (const auto& rank : ranks) {
-    if (!MayWaitForData(rank)) continue;
+    // To list a rank's sockets costs a system call for each of its files.
+    if (!MayWaitForData(rank) || (rank->IsStarting(pace) && !any_stuck))
+      continue;
     const pid_t pid = rank->slot().pid;
     uint64_t bytes = 0;
     // Our watcher's reads of /proc, and its child's dump of Python's frames,
@@ -68,8 +76,7 @@ void Transfers::Sample(std::span<const std::unique_ptr<WatchedRank>> ranks,
       const TcpConnection& tcp = found->second;
       bytes += tcp.moved_bytes;
       stuck_.erase(inode);
-      if (tcp.retransmits > 0 && !tcp.peer_window_full &&
-          stuck_.size() < kMostStuck) {
+      if (IsStuck(tcp) && stuck_.size() < kMostStuck) {
         stuck_[inode] = {
             {rank->rank(), tcp.peer_address, tcp.peer_port, tcp.connecting,
              tcp.unacknowledged_bytes, tcp.retransmits},

@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "control/pace.h"
 #include "model/standstill.h"
 #include "watch/watched_rank.h"
 
@@ -18,7 +19,7 @@ namespace mpiwatch {
 class Transfers {
  public:
   void Sample(std::span<const std::unique_ptr<WatchedRank>> ranks,
-              double seconds);
+              double seconds, const Pace& pace);
   std::vector<StuckConnection> StuckConnections() const;
   // It is no rank's progress: other jobs and the file system share the ports.
   bool fabric_busy() const { return fabric_busy_; }

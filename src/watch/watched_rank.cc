@@ -74,10 +74,12 @@ void Dismiss(slot::Rank& rank) {
 }
 
 WatchedRank::WatchedRank(std::shared_ptr<slot::Rank> slot, Namer& namer,
-                         BusyChildren& busy_children, const UsageSampler& usage,
-                         const Log& log, std::shared_ptr<OutsideTask> outside)
+                         KnownPrograms& programs, BusyChildren& busy_children,
+                         const UsageSampler& usage, const Log& log,
+                         std::shared_ptr<OutsideTask> outside)
     : slot_(std::move(slot)),
       outside_(std::move(outside)),
+      programs_(programs),
       usage_(usage),
       log_(log),
       end_(slot_->pid),
@@ -134,9 +136,12 @@ bool WatchedRank::Look(Time now, double seconds, bool may_be_gone) {
   RankLook look = ReadLook(now, may_be_gone);
   look.seconds = seconds;
   inspector_.Age(seconds);
-  if (look.phase == Phase::kRunning && machine_.phase() != Phase::kRunning &&
-      !machine_.ending())
-    inspector_.ReadCode(now);
+  if (look.phase != machine_.phase() && !machine_.ending()) {
+    if (look.phase == Phase::kInInit)
+      inspector_.PlaceCode(slot_->code_before_init, programs_, now);
+    if (look.phase == Phase::kRunning)
+      inspector_.PlaceCode(slot_->code_after_init, programs_, now);
+  }
   const RankState before = machine_.state();
   const RankActions actions = machine_.Step(look, now);
   if (watcher_has_ended && !machine_.FailedUnannounced())
@@ -208,7 +213,10 @@ void WatchedRank::ReadEnd(Time now, bool may_be_gone, RankLook& look) {
     look.script = script_->HasEnded() && slot_->ending.code != 0
                       ? RankLook::Script::kEnded
                       : RankLook::Script::kRuns;
-  if (news && (look.process_ended || look.task)) {
+  // A rank that has finalized and exited was not killed.
+  const bool left_well = machine_.phase() == Phase::kFinalized &&
+                         noted_kind_ == slot::EndKind::kExit;
+  if (news && (look.process_ended || look.task) && !left_well) {
     if (const MemoryKills kills = usage_.ReadMemoryKills(); kills.count > 0)
       look.memory_kill_limit_bytes = kills.limit_bytes;
   }
@@ -246,20 +254,28 @@ void WatchedRank::Release() {
   if (outside_ != nullptr) outside_->Release();
 }
 
-RankReading WatchedRank::Sample(double seconds, double pause_s) {
+bool WatchedRank::IsStarting(const Pace& pace) const {
+  const RankProgress& progress = machine_.progress();
+  return machine_.phase() == Phase::kInInit && !machine_.ending() &&
+         progress.in_call_s() < pace.SlowStart() * 3 / 4;
+}
+
+RankReading WatchedRank::Sample(double seconds, const Pace& pace) {
   const pid_t pid = slot_->pid;
   RefreshThreadIds(*slot_);
   RankReading reading = {.rank = rank(),
                          .pid = pid,
                          .mpi_thread = pid,
                          .watcher = OuterId(*slot_, slot_->watcher)};
-  const bool pauses = progress().still_s() > pause_s;
+  const bool pauses = progress().still_s() > pace.OrdinaryPause();
   if (outside_ != nullptr) {
     reading.threads = outside_->Sample(seconds);
   } else if (slot_->task) {
     for (const pid_t process : ReadDescendants(pid))
       std::ranges::copy(ReadThreadTimes(process),
                         std::back_inserter(reading.threads));
+  } else if (IsStarting(pace) && slot_->main_thread == slot_->inner_pid) {
+    reading.threads = RereadMainThreadTimes(pid);
   } else {
     reading.threads = thread_times_.Read(
         pid, seconds,

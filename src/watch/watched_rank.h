@@ -8,6 +8,7 @@
 #include <string>
 
 #include "base/time.h"
+#include "control/pace.h"
 #include "control/rank_machine.h"
 #include "probe/process_end.h"
 #include "runtime/log.h"
@@ -30,8 +31,9 @@ void Dismiss(slot::Rank& rank);
 class WatchedRank {
  public:
   WatchedRank(std::shared_ptr<slot::Rank> slot, Namer& namer,
-              BusyChildren& busy_children, const UsageSampler& usage,
-              const Log& log, std::shared_ptr<OutsideTask> outside);
+              KnownPrograms& programs, BusyChildren& busy_children,
+              const UsageSampler& usage, const Log& log,
+              std::shared_ptr<OutsideTask> outside);
   WatchedRank(const WatchedRank&) = delete;
   WatchedRank& operator=(const WatchedRank&) = delete;
   ~WatchedRank();
@@ -52,9 +54,12 @@ class WatchedRank {
   // record.
   bool Look(Time now, double seconds, bool may_be_gone);
 
-  // A look at /proc, which costs more. A rank that has stood still for
-  // `pause_s` is read in detail.
-  RankReading Sample(double seconds, double pause_s);
+  // A look at /proc, which costs more. A rank that has stood still for longer
+  // than is ordinary is read in detail.
+  RankReading Sample(double seconds, const Pace& pace);
+
+  // In MPI_Init, and far from where that would be taken for a standstill.
+  bool IsStarting(const Pace& pace) const;
 
   // Whether a sample counts for usage: while it runs, and once more after.
   bool TakeUsageTurn();
@@ -82,6 +87,7 @@ class WatchedRank {
 
   std::shared_ptr<slot::Rank> slot_;
   std::shared_ptr<OutsideTask> outside_;
+  KnownPrograms& programs_;
   const UsageSampler& usage_;
   const Log& log_;
   ProcessEnd end_;

@@ -2,6 +2,7 @@
 
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 
@@ -219,6 +220,51 @@ TEST(SaveSchedule, ARecordThatComesBetweenLeavesAnAnswerPrompt) {
   schedule.WantPromptly({60}, deadline::kNaming);
   schedule.NoteMade({}, {60.1}, kLargeJob, /*named=*/false);
   EXPECT_TRUE(schedule.WantedOneIsDue({62}, kLargeJob, /*named=*/true));
+}
+
+// When a node saves its records in half a minute. A rank arrives at each look.
+std::vector<double> TimesOfRecords(size_t ranks, Phase phase) {
+  constexpr double kStep = 0.05;
+  NodeMachine machine({}, {0});
+  RankMachine rank;
+  std::vector<const RankMachine*> arrived;
+  std::vector<double> times;
+  for (uint64_t step = 1; step < 600; ++step) {
+    const Time now = {static_cast<double>(step) * kStep};
+    rank.Step({.pid = 7, .phase = phase, .counters = {.epochs = 2 * step}},
+              now);
+    const bool arrives = arrived.size() < ranks;
+    if (arrives) arrived.push_back(&rank);
+    const node::Look look = {.interval = {kStep},
+                             .ranks = arrived,
+                             .directory = "/job",
+                             .job_size = static_cast<int>(ranks),
+                             .arrivals = arrives,
+                             .named = true};
+    if (AllOfType<node::MakeRecord>(machine.Step(look, now)).empty()) continue;
+    times.push_back(now.s);
+    machine.Step(
+        node::RecordMade{
+            .record = {.elapsed_s = now.s,
+                       .ranks = std::vector(arrived.size(), rank.Record())},
+            .named = true},
+        now);
+  }
+  return times;
+}
+
+TEST(NodeMachine, SavesManyRanksLessOftenButEachSoonAfterItArrives) {
+  constexpr double kLastArrivalSeconds = 128 * 0.05;
+  for (const Phase phase : {Phase::kInInit, Phase::kRunning}) {
+    const std::vector<double> few = TimesOfRecords(4, phase);
+    const std::vector<double> many = TimesOfRecords(128, phase);
+    const auto after_start = [](double s) { return s > 8; };
+    EXPECT_EQ(std::ranges::count_if(few, after_start), 6);
+    EXPECT_EQ(std::ranges::count_if(many, after_start), 2);
+    const auto whole = std::ranges::lower_bound(many, kLastArrivalSeconds);
+    EXPECT_LT(*whole, kLastArrivalSeconds + 1.1);
+    EXPECT_LT(whole - many.begin(), 16);
+  }
 }
 
 TEST(NodeMachine, NamesTheCallSitesBeforeTheRecordOfAFailedCall) {

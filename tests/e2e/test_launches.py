@@ -102,3 +102,13 @@ def test_the_jobs_own_cxx_runtime_does_not_reach_the_helper(mpi, mpirun, tmp_pat
     subprocess.run(["cc", "-shared", "-x", "c", "/dev/null", "-o", tmp_path / "old/libstdc++.so.6"], check=True)
     job = mpirun(2, mpi.build(AWKWARD), LD_LIBRARY_PATH=tmp_path / "old").succeeds()
     assert job.report("completed")["job"]["watched_ranks"] == 2
+
+
+def test_killed_rank_has_its_calls_named_from_a_rank_of_the_same_program(mpi, mpirun, tmp_path):
+    program = mpi.build("e2e/programs/killed_early.c")
+    twin = shutil.copy(program, tmp_path / "twin")
+    job = mpirun(2, program, ":", "-n", 2, twin)
+    assert job.wait() != 0
+    sites = job.report("crashed")["view"]["nodes"][0]["sites"]
+    sends = [site["where"] for site in sites if site["call"] == "MPI_Send"]
+    assert [(where["module"], where["line"]) for where in sends] == [("twin", 15)]

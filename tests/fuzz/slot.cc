@@ -24,15 +24,22 @@ std::span<std::byte> BytesOf(T& table) {
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const auto rank = std::make_unique<mpiwatch::slot::Rank>();
   rank->size = 1000;
-  const std::span<std::byte> tables[] = {
-      BytesOf(rank->threads),       BytesOf(rank->sites),
-      BytesOf(rank->sites_used),    BytesOf(rank->comms),
-      BytesOf(rank->comm_was_used), BytesOf(rank->groups),
-      BytesOf(rank->runs),          BytesOf(rank->request_handles),
-      BytesOf(rank->requests),      BytesOf(rank->peer_keys),
-      BytesOf(rank->peers),         BytesOf(rank->limits_hit),
-      BytesOf(rank->freed_comms),   BytesOf(rank->api),
-      BytesOf(rank->uncaught)};
+  const std::span<std::byte> tables[] = {BytesOf(rank->threads),
+                                         BytesOf(rank->sites),
+                                         BytesOf(rank->sites_used),
+                                         BytesOf(rank->comms),
+                                         BytesOf(rank->used_comms),
+                                         BytesOf(rank->used_peers),
+                                         BytesOf(rank->groups),
+                                         BytesOf(rank->runs),
+                                         BytesOf(rank->request_handles),
+                                         BytesOf(rank->requests),
+                                         BytesOf(rank->peer_keys),
+                                         BytesOf(rank->peers),
+                                         BytesOf(rank->limits_hit),
+                                         BytesOf(rank->freed_comms),
+                                         BytesOf(rank->api),
+                                         BytesOf(rank->uncaught)};
   for (; size >= 7; data += 7, size -= 7) {
     const std::span<std::byte> table = tables[data[0] % std::size(tables)];
     const size_t place = data[1] + size_t{data[2]} * 256;

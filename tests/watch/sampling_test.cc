@@ -111,7 +111,7 @@ void UseSites(slot::Rank& rank, std::initializer_list<SiteUse> uses) {
 TEST(LockstepTest, AMasterThatOnlyBroadcastsItsInputIsInNone) {
   const auto rank = std::make_unique<slot::Rank>();
   rank->size = 2;
-  rank->comm_was_used[1] = true;
+  rank->used_comms.Add(1);
   rank->comms[1].id = slot::kWorldId;
   rank->comms[1].entered = 20;
   UseSites(*rank, {{"MPI_Bcast", 20}, {"MPI_Recv", 1000, 50}});
