@@ -97,7 +97,7 @@ double WaitShare(const SimulatedJob& job, int rank, int window) {
   if (job.fault == Fault::kSlowRank && window >= kWindows / 2) {
     return rank == job.culprit() ? 0.02 : 0.55;
   }
-  if (job.fault == Fault::kStuckRank &&
+  if ((job.fault == Fault::kStuckRank || job.fault == Fault::kFrozenNode) &&
       window * kWindowSeconds >= kSeconds - kStallSeconds) {
     return rank == job.culprit() ? 0 : 1;
   }
@@ -127,7 +127,10 @@ double AddWaits(const SimulatedJob& job, int rank, std::minstd_rand& random,
 }  // namespace
 
 NodeRecord SimulatedJob::Record(int node) const {
-  const bool hung = fault >= Fault::kStuckRank;
+  const bool ended = fault < Fault::kStuckRank;
+  const bool frozen =
+      fault == Fault::kFrozenNode && node == culprit() / ranks_per_node;
+  const bool hung = !ended && !frozen;
   const std::string name = absl::StrFormat("node%04d", node + 1);
   NodeRecord record = {
       .job_id = "48211.0", .name = name, .host = name, .key = name};
@@ -136,12 +139,13 @@ NodeRecord SimulatedJob::Record(int node) const {
   record.mpi = "Open MPI v4.1.4";
   record.job_size = ranks();
   record.sequence = 60;
-  record.unix_time = 1.79e9;
-  record.elapsed_s = kSeconds;
-  record.interval_s = 60;
+  record.elapsed_s = frozen ? kSeconds - kStallSeconds : kSeconds;
+  record.unix_time = 1.79e9 + record.elapsed_s;
+  // The frozen node is not yet overdue, so it takes a roll call.
+  record.interval_s = frozen ? 2 * kStallSeconds : 60;
   record.longest_ordinary_wait_s = 0.4;
   record.timeout_s = kTimeoutSeconds;
-  record.done = !hung;
+  record.done = ended;
   record.usage.window_s = kWindowSeconds;
   record.usage.windows.assign(kWindows, {.delays = {.contended_s = 0.412345},
                                          .calls = 357142.857143,
@@ -163,7 +167,7 @@ NodeRecord SimulatedJob::Record(int node) const {
     RankRecord& rank = record.ranks.emplace_back();
     rank.rank = node * ranks_per_node + local;
     rank.pid = 31000 + local;
-    rank.phase = hung ? Phase::kRunning : Phase::kFinalized;
+    rank.phase = ended ? Phase::kFinalized : Phase::kRunning;
     rank.role = 0x9e3779b9;
     rank.progress = kSteps * kSites;
     rank.last_site = 0;

@@ -7,10 +7,11 @@
 namespace mpiwatch {
 
 enum class Fault {
-  kNone,       // The job completed.
-  kSlowRank,   // It completed, but in its second half all waited for one rank.
-  kStuckRank,  // All others wait in a collective for a rank in its own code.
-  kRing        // Each rank waits for a message from the one before it.
+  kNone,        // The job completed.
+  kSlowRank,    // It completed, but in its second half all waited for one rank.
+  kStuckRank,   // All others wait in a collective for a rank in its own code.
+  kFrozenNode,  // The same for a node, whose last record is from before.
+  kRing         // Each rank waits for a message from the one before it.
 };
 
 // The records of a stencil code that ran for an hour, one rank to a core, with

@@ -58,8 +58,20 @@ struct Work {
 Work Lead(const SimulatedJob& job, const fs::path& directory, LeaderPost post) {
   const NodeRecord own = job.Record(0);
   SkippingClock clock;
-  Leader leader(clock, {Disk(), directory}, Log(), post,
-                /*wake_nodes=*/nullptr);
+  // The nodes that are well answer at once.
+  const auto wake = [&](const Launch&,
+                        const std::vector<const NodeRecord*>& nodes) {
+    for (const NodeRecord* node : nodes) {
+      if (node->elapsed_s < own.elapsed_s) continue;
+      NodeRecord answer = *node;
+      ++answer.requests_answered;
+      ++answer.sequence;
+      if (!JobDirectory(Disk(), directory).SendRecord(answer).ok())
+        return false;
+    }
+    return true;
+  };
+  Leader leader(clock, {Disk(), directory}, Log(), post, wake);
   const absl::Time start = absl::Now();
   leader.TimedOut(own.timeout_s, own.elapsed_s);
   Work work;
@@ -73,6 +85,11 @@ Work Lead(const SimulatedJob& job, const fs::path& directory, LeaderPost post) {
 
 bool IsRight(const SimulatedJob& job, const Report& report) {
   const Finding& first = report.findings[0];
+  if (job.fault == Fault::kFrozenNode) {
+    return first.kind == Kind::kNodeSilent &&
+           first.nodes ==
+               std::vector{job.Record(job.culprit() / job.ranks_per_node).name};
+  }
   return job.fault == Fault::kRing
              ? first.kind == Kind::kDeadlock &&
                    std::ssize(first.ranks) == job.ranks()
@@ -123,7 +140,9 @@ int main(int argc, char** argv) {
                                directory);
     });
   };
-  return measure(Fault::kStuckRank, "stuck") && measure(Fault::kRing, "ring")
+  return measure(Fault::kStuckRank, "stuck") &&
+                 measure(Fault::kFrozenNode, "frozen") &&
+                 measure(Fault::kRing, "ring")
              ? 0
              : 1;
 }

@@ -75,6 +75,9 @@ inline constexpr double kRequestPoll = 1;
 // How long the reporter, and `mpiwatch status`, wait for the nodes' answers.
 inline constexpr double kAnswer = 2.5;
 inline constexpr double kStatusAnswer = 5;
+// A step that wakes nodes is cancelled after this long. srun waits long for a
+// node that is frozen, and the others are awake by then.
+inline constexpr double kWakingStep = 5;
 // All nodes hear MPIWATCH_SIGNAL at about the same time. Requests that follow a
 // report this closely are satisfied by it.
 inline constexpr double kSignalEcho = 3;

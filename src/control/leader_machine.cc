@@ -95,9 +95,17 @@ LeaderMachine::Action LeaderMachine::Wake(Time) {
 // few are left to the root.
 LeaderMachine::Action LeaderMachine::MembersRead(int missing, Time now) {
   const bool more_came = missing < std::exchange(missing_, missing);
+  if (more_came) member_came_at_s_ = now.s;
   const bool few = missing <= std::max(1, post_.members() / 4);
-  if (missing > 0 && (more_came || !few) && !IsOutOfTime(now)) {
-    wake_at_s_ = now.s + PollSeconds(now);
+  const bool of_digests = post_.level > 1;
+  const bool still_coming =
+      more_came || (of_digests && now.s - member_came_at_s_ < PollSeconds(now));
+  if (missing > 0 && (still_coming || !few) && !IsOutOfTime(now)) {
+    // Fewer digests can be asked for more often, at the same load.
+    const double share =
+        of_digests ? std::max(0.2, static_cast<double>(missing) / kGroupSize)
+                   : 1;
+    wake_at_s_ = now.s + share * PollSeconds(now);
     return Action::kNone;
   }
   if (!post_.is_root()) {
@@ -115,9 +123,11 @@ void LeaderMachine::TooManyUnread(Time now) {
   wake_at_s_ = now.s + PollSeconds(now);
 }
 
-void LeaderMachine::NodesWoken(Time now) {
+void LeaderMachine::NodesWoken(Time began, Time now) {
   state_ = LeaderState::kCallingRoll;
-  wake_at_s_ = now.s + deadline::kStatusAnswer;
+  // srun may take a while to exit, but wakes nobody once it is cancelled.
+  wake_at_s_ = std::min(now.s, began.s + deadline::kWakingStep) +
+               deadline::kStatusAnswer;
 }
 
 }  // namespace mpiwatch

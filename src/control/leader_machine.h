@@ -64,7 +64,7 @@ class LeaderMachine {
   Action Wake(Time now);
   Action MembersRead(int missing, Time now);
   void TooManyUnread(Time now);
-  void NodesWoken(Time now);
+  void NodesWoken(Time began, Time now);
 
   LeaderState state() const { return state_; }
   double wake_at_s() const { return wake_at_s_; }
@@ -79,6 +79,7 @@ class LeaderMachine {
   double wake_at_s_;
   double timed_out_at_s_ = 0;
   int missing_ = 0;
+  double member_came_at_s_ = 0;
 };
 
 }  // namespace mpiwatch

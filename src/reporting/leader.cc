@@ -167,9 +167,14 @@ std::optional<Report> Leader::Judge() {
   // A node that we could not read would seem to be at work.
   if (whole.size() != UnfoldedOf(*unread).size()) return std::nullopt;
   SaveDigest({.timeout_s = digest.timeout_s, .elapsed_s = digest.elapsed_s});
+  // If the odd nodes all seem to be at work, the verdict hangs on their answer.
+  const bool roll_comes_first = std::ranges::none_of(
+      whole, [&](const auto& node) { return folder_->HasStoodStill(node); });
+  if (roll_comes_first && !whole.empty()) CallRoll(whole);
+  if (machine_.state() == LeaderState::kCallingRoll) return std::nullopt;
   if (std::optional<Report> report = JudgeWith(whole))
     return Save(*std::move(report));
-  CallRoll(std::move(whole));
+  if (!roll_comes_first) CallRoll(std::move(whole));
   return std::nullopt;
 }
 
@@ -213,11 +218,12 @@ void Leader::CallRoll(std::vector<NodeRecord> whole) {
       table.LiveNodes(), digest.timeout_s, runtime_.Now(), folded);
   if (called.empty()) return;
   log_.Line("leader: wakes ", called.size(), " nodes");
+  const Time began = runtime_.Now();
   if (!wake_nodes_(directory_.ReadLaunch().value_or(Launch()), called)) return;
   called_.clear();
   for (const NodeRecord* node : called) called_.push_back(node->key);
   whole_ = std::move(table);
-  machine_.NodesWoken(runtime_.Now());
+  machine_.NodesWoken(began, runtime_.Now());
 }
 
 std::optional<Report> Leader::CloseRoll() {

@@ -13,6 +13,7 @@
 #include "absl/strings/str_split.h"
 #include "attach/attachment.h"
 #include "base/clock.h"
+#include "base/deadlines.h"
 #include "model/facts.h"
 #include "model/host_list.h"
 #include "probe/files.h"
@@ -20,9 +21,6 @@
 
 namespace mpiwatch {
 namespace {
-
-// srun waits long for a node that is frozen, and the others are awake by then.
-constexpr double kWakeSeconds = 5;
 
 // Without these, as we may ourselves run in another job, or be watched.
 std::vector<std::string> WithoutJobVariables() {
@@ -58,10 +56,10 @@ bool WakeSlurmNodes(const Launch& launch,
   if (job.empty()) return false;
   std::set<std::string> names;
   for (const NodeRecord* node : nodes) names.insert(node->name);
-  const double until_s = base::Now() + kWakeSeconds;
+  const double until_s = base::Now() + deadline::kWakingStep;
   const auto is_late = [until_s] { return base::Now() > until_s; };
   Command srun = {.words = WithoutJobVariables(),
-                  .most_s = kWakeSeconds + 1,
+                  .most_s = deadline::kWakingStep + 1,
                   .should_terminate = is_late};
   srun.words.insert(
       srun.words.end(),

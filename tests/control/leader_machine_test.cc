@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "base/deadlines.h"
 #include "gtest/gtest.h"
 
 namespace mpiwatch {
@@ -57,6 +58,29 @@ TEST(LeaderMachine, WaitsOneMoreReadingForAFewAndSomeMoreForMany) {
   EXPECT_EQ(ReadsUntilPassedOn(0), 1);
   EXPECT_EQ(ReadsUntilPassedOn(2), 2);
   EXPECT_EQ(ReadsUntilPassedOn(30), 5);
+}
+
+TEST(LeaderMachine, AsksOftenForTheLastDigestAndWaitsAsLongForIt) {
+  LeaderMachine machine({.nodes = 10000, .level = 2}, {.s = 0});
+  machine.TimedOut({.s = 0});
+  machine.MembersRead(kGroupSize, {.s = 3});
+  const double usual_s = machine.wake_at_s() - 3;
+  Time now = {.s = 10};
+  while (machine.MembersRead(1, now) == LeaderMachine::Action::kNone) {
+    ASSERT_LT(machine.wake_at_s() - now.s, usual_s / 4);
+    now.s = machine.wake_at_s();
+  }
+  EXPECT_GE(now.s - 10, usual_s);
+  EXPECT_LT(now.s - 10, 1.25 * usual_s);
+}
+
+TEST(LeaderMachine, GivesNodesTheirTimeToAnswerFromTheEndOfTheWakingStep) {
+  LeaderMachine machine({.nodes = 10000, .level = 3}, {.s = 0});
+  machine.NodesWoken({.s = 100}, {.s = 102});
+  EXPECT_EQ(machine.wake_at_s(), 102 + deadline::kStatusAnswer);
+  machine.NodesWoken({.s = 100}, {.s = 101 + deadline::kWakingStep});
+  EXPECT_EQ(machine.wake_at_s(),
+            100 + deadline::kWakingStep + deadline::kStatusAnswer);
 }
 
 }  // namespace
