@@ -8,6 +8,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
@@ -22,8 +23,13 @@ def cpu_seconds(process: Path) -> float:
     return time.clock_gettime(~int(process.name) << 3 | 2)
 
 
+def loop_seconds(lammps: "subprocess.Popen[str]") -> float:
+    return float(re.findall(r"Loop time of ([\d.]+)", lammps.communicate()[0])[-1])
+
+
 class Bench:
-    def __init__(self, prefix: Path, work: Path, pairs: int, steps: int):
+    def __init__(self, prefix: Path, work: Path, pairs: int, steps: int, seconds: int = 360):
+        self.seconds = seconds
         self.library, self.work, self.pairs, self.steps = prefix / "lib/libmpiwatch.so", work, pairs, steps
 
     def build(self, source: Path) -> str:
@@ -56,8 +62,7 @@ class Bench:
         self.paired("start and end of a job", lambda watched: self.wall_seconds(command, watched), self.pairs)
 
     def lammps_seconds(self, watched: bool) -> float:
-        printed = self.start([*MPIRUN, "2", *LAMMPS, str(self.steps)], watched).communicate()[0]
-        return float(re.findall(r"Loop time of ([\d.]+)", printed)[-1])
+        return loop_seconds(self.start([*MPIRUN, "2", *LAMMPS, str(self.steps)], watched))
 
     def lammps(self) -> None:
         self.paired(f"LAMMPS, {self.steps:,} steps", self.lammps_seconds, self.pairs)
@@ -66,52 +71,87 @@ class Bench:
         job_id = next(self.work.glob("mpiwatch-*/nodes")).parent.name.removeprefix("mpiwatch-")
         return Path("/proc", subprocess.check_output(["pgrep", "-f", f"helper .*{job_id}"], text=True).strip())
 
-    def helper_start(self) -> None:
-        used = []
-        for _ in range(7):
-            job = self.start([*MPIRUN, "2", self.build(HERE / "resting.c"), "2"], True)
-            assert job.stdout is not None
+    def start_resting(self, ranks: int, seconds: int) -> "subprocess.Popen[str]":
+        """Returns a second after the last rank has left MPI_Init."""
+        program = self.build(HERE / "resting.c")
+        job = self.start([*MPIRUN, str(ranks), program, str(seconds)], True, OMPI_MCA_pml="ob1")
+        assert job.stdout is not None
+        for _ in range(ranks):
             job.stdout.readline()
-            time.sleep(1)
-            used.append(cpu_seconds(self.find_helper()))
-            job.communicate()
-        print(f"helper with 2 ranks, up to a second after MPI_Init: {min(used):.3f} to {max(used):.3f} s")
+        time.sleep(1)
+        return job
+
+    def helper_start(self) -> None:
+        for ranks, runs in (2, 7), (128, 3):
+            used, took = [], []
+            for _ in range(runs):
+                start = time.monotonic()
+                job = self.start_resting(ranks, 3)
+                took.append(time.monotonic() - start)
+                used.append(cpu_seconds(self.find_helper()))
+                job.communicate()
+            print(f"helper with {ranks} ranks, up to a second after MPI_Init: {min(used):.3f} to {max(used):.3f} s"
+                  f" of CPU, in {min(took):.0f} to {max(took):.0f} s")
 
     def helper(self) -> None:
         def kib(process: Path, field: str) -> int:
             return int(re.findall(rf"{field}:\s+(\d+)", (process / "status").read_text())[0])
 
-        job = self.start([*MPIRUN, "128", self.build(HERE / "resting.c"), "390"], True, OMPI_MCA_pml="ob1")
-        start = time.monotonic()
-        assert job.stdout is not None
-        for _ in range(128):
-            job.stdout.readline()
-        time.sleep(1)
+        ends = [0, 30, *range(120, self.seconds + 1, 120)]
+        job = self.start_resting(128, round(ends[-1] * 1.12))
         helper = self.find_helper()
-        print(f"helper with 128 ranks, their start of {time.monotonic() - start:.0f} s: {cpu_seconds(helper):.2f} s")
-        for first, last in (0, 30), (30, 120), (120, 240), (240, 360):
+        at_start = cpu_seconds(helper)
+        for first, last in zip(ends, ends[1:]):
             before = cpu_seconds(helper)
             time.sleep(last - first)
-            print(f"helper with 128 ranks, second {first} to {last}:"
-                  f" {(cpu_seconds(helper) - before) / (last - first):.2%} of a core, own memory"
+            used = cpu_seconds(helper)
+            print(f"helper with 128 ranks, second {first} to {last}: {(used - before) / (last - first):.3%} of a core"
+                  f" ({(used - at_start) / last:.3%} since its start), own memory"
                   f" {kib(helper, 'RssAnon') / 1024:.1f} MiB, libraries {kib(helper, 'RssFile') / 1024:.1f} MiB")
         job.communicate()
 
+    def sample_cpu(self, command: list[str], watched: bool) -> tuple["Counter[str]", str]:
+        """Samples of CPU time by what it went on, and the job's output."""
+        record = "perf record -q -o samples -e cpu-clock -c 500000 env".split()
+        printed = self.start([*record, f"LD_PRELOAD={self.library if watched else ''}", *command],
+                             False).communicate()[0]
+        table = subprocess.check_output("perf report -q -i samples --stdio -F sample,comm,dso,sym".split(), text=True,
+                                        cwd=self.work, stderr=subprocess.DEVNULL)
+        samples: Counter[str] = Counter()
+        for row in map(str.split, table.splitlines()):
+            if len(row) > 4:
+                part = ("processes" if row[1].startswith("mpiwatch") else
+                        "library" if row[2].startswith("libmpiwatch") else
+                        "clock" if row[2] == "[vdso]" or row[4].startswith("clock_gettime") else "job")
+                samples[part] += int(row[0])
+        return samples, printed
+
+    def print_cpu_shares(self, name: str, command: Callable[[int], list[str]]) -> str:
+        """`command` makes a job of so many seconds. A shorter bare one tells how much the program reads the clock."""
+        bare, printed = self.sample_cpu(command(15), False)
+        watched, _ = self.sample_cpu(command(60), True)
+        shares = {part: watched[part] / watched.total() for part in ("library", "clock", "processes")}
+        shares["clock"] -= bare["clock"] / bare.total()
+        print(f"{name}: {sum(shares.values()):.2%} of its CPU time. The library {shares['library']:.3%}, its readings"
+              f" of the clock {shares['clock']:.3%}, and helper, monitor and watchers {shares['processes']:.3%}")
+        return printed
+
     def cpu_time(self) -> None:
-        """Samples every process of a job of about a minute with perf."""
-        lammps = [*LAMMPS, str(round(60 * self.steps / self.lammps_seconds(False)))]
-        for name, program in ("LAMMPS", lammps), ("Allreduce alone", [self.build(HERE / "fixed_work.c"), "60", "0"]):
-            record = "perf record -q -o samples -e cpu-clock -c 500000 env".split()
-            self.start([*record, f"LD_PRELOAD={self.library}", *MPIRUN, "2", *program], False).communicate()
-            table = subprocess.check_output("perf report -q -i samples --stdio -F sample,comm,dso".split(), text=True,
-                                            cwd=self.work, stderr=subprocess.DEVNULL)
-            rows = [(int(row[0]) / 2000, row[1], row[2]) for row in map(str.split, table.splitlines()) if len(row) > 2]
-            total = sum(seconds for seconds, _, _ in rows)
-            own = sum(seconds for seconds, thread, _ in rows if thread.startswith("mpiwatch"))
-            library = sum(seconds for seconds, thread, module in rows
-                          if module.startswith("libmpiwatch") and not thread.startswith("mpiwatch"))
-            print(f"{name}: {total:.0f} s of CPU, of which the library {library:.3f} s ({library / total:.2%}), and"
-                  f" helper, monitor and watchers {own:.3f} s ({own / total:.2%})")
+        """Jobs of a minute, with a rank on each core."""
+        cores = len(os.sched_getaffinity(0))
+        mpirun = [*MPIRUN, str(cores)]
+        # 2,000 atoms a rank.
+        (self.work / "melt").write_text(
+            (TESTBED / "melt.lammps").read_text().replace("\nmass", f"\nreplicate {max(cores // 2, 1)} 1 1\nmass"))
+        lammps = [*mpirun, "lmp", "-log", "none", "-in", "melt", "-var", "steps"]
+        steps_a_second = 2000 / loop_seconds(self.start([*lammps, "2000"], False))
+        self.print_cpu_shares(f"LAMMPS on {cores} ranks", lambda s: [*lammps, str(round(s * steps_a_second))])
+        program = self.build(HERE / "reductions.c")
+        for name, transport in ("shared memory", "vader"), ("TCP", "tcp"):
+            options = ["--mca", "pml", "ob1", "--mca", "btl", f"self,{transport}", "--mca", "btl_tcp_if_include", "lo"]
+            printed = self.print_cpu_shares(f"MPI_Allreduce alone, over {name}",
+                                            lambda s: [*mpirun, *options, program, str(s)])
+            print(f"  A bare call takes {printed.split()[0]} us.")
 
     def instructions(self) -> None:
         """Stepping is so slow that the clock ticks meanwhile. What that adds lies outside the wrapper's hot part."""
@@ -181,10 +221,12 @@ def main() -> None:
     parser.add_argument("measures", nargs="*", default=measures, help=f"any of {', '.join(measures)}")
     parser.add_argument("--pairs", type=int, default=20)
     parser.add_argument("--steps", type=int, default=10000, help="of LAMMPS")
+    parser.add_argument("--seconds", type=int, default=360, help="for which `helper` follows 128 ranks")
     options = parser.parse_args()
     for measure in options.measures:
         with tempfile.TemporaryDirectory() as work:
-            getattr(Bench(options.prefix.resolve(), Path(work), options.pairs, options.steps), measure)()
+            bench = Bench(options.prefix.resolve(), Path(work), options.pairs, options.steps, options.seconds)
+            getattr(bench, measure)()
 
 
 if __name__ == "__main__":
