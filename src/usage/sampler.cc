@@ -91,6 +91,7 @@ struct UsageSampler::State {
   size_t placements = 0;
   bool has_task = false;
   bool has_gpus = false;
+  bool has_used_gpus = false;
 };
 
 void UsageSampler::State::Survey(std::span<const RankReading> readings) {
@@ -213,6 +214,8 @@ void UsageSampler::Sample(double elapsed_s, bool suspended,
   interval.gpus = state.gpus.Sample(state.gpu_probe.Latest(), elapsed_s,
                                     counted ? seconds : 0, ranks);
   state.has_gpus |= !interval.gpus.empty();
+  state.has_used_gpus |= std::ranges::any_of(
+      interval.gpus, [](const GpuWindow& gpu) { return gpu.used_s > 0; });
   if (counted) state.Account(from_s, ranks, threads, interval, cpus, memory);
 
   state.inventory.Collect();
@@ -288,6 +291,8 @@ MemoryKills UsageSampler::ReadMemoryKills() const {
 void UsageSampler::RefreshHeldMemory() { state_->machine.RefreshHeldMemory(); }
 
 bool UsageSampler::has_gpus() const { return state_->has_gpus; }
+
+bool UsageSampler::has_used_gpus() const { return state_->has_used_gpus; }
 
 bool UsageSampler::MemoryIsNearlyFull() const {
   return NearlyFull(state_->machine.held_memory());

@@ -71,6 +71,7 @@ class UsageSampler {
   void RefreshHeldMemory();
   bool MemoryIsNearlyFull() const;
   bool has_gpus() const;
+  bool has_used_gpus() const;
 
   // Sets `record.usage`, and the usage of each rank in `record.ranks`.
   void Fill(NodeRecord& record) const;

@@ -54,8 +54,8 @@ bool NodeSampler::Look(Ranks ranks, Time now, AwakeClock::Interval interval,
 
   unsampled_.seconds += interval.seconds;
   unsampled_.suspended |= interval.suspended;
-  calm_ = !any_stands_still && !near_timeout && !usage_.has_gpus();
-  const double leisure = calm_ ? Leisure(elapsed_s) : 1;
+  calm_ = !any_stands_still && !near_timeout && !usage_.has_used_gpus();
+  const double leisure = calm_ && !usage_.has_gpus() ? Leisure(elapsed_s) : 1;
   const double usual_s =
       std::min(std::clamp(elapsed_s / 40, 0.25, 2.0), pace.timeout_s / 8);
   const bool starting = std::ranges::all_of(
