@@ -95,16 +95,22 @@ bool LaunchInquiry::Update(LaunchStage stage, double timeout_s, double now_s,
   return true;
 }
 
+bool LaunchInquiry::LauncherGaveUp() const {
+  return SaysThatSrunGaveUp(ReadOutput(Part::kEnd));
+}
+
 // Only a file can be read again. At a terminal, the user has seen it.
-std::string LaunchInquiry::ReadOutput() const {
-  constexpr size_t kMostOutputBytes = 256 << 10;
+std::string LaunchInquiry::ReadOutput(Part part) const {
+  const int64_t most_bytes = part == Part::kStart ? 256 << 10 : 256;
   struct stat status = {};
   if (fstat(STDERR_FILENO, &status) != 0 || !S_ISREG(status.st_mode)) return "";
   const int file = open("/proc/self/fd/2", O_RDONLY | O_CLOEXEC);
   if (file < 0) return "";
-  std::string text(kMostOutputBytes, '\0');
-  text.resize(std::max<ssize_t>(
-      pread(file, text.data(), text.size(), stderr_bytes_), 0));
+  const int64_t from = std::max<int64_t>(
+      stderr_bytes_, part == Part::kEnd ? status.st_size - most_bytes : 0);
+  std::string text(most_bytes, '\0');
+  text.resize(
+      std::max<ssize_t>(pread(file, text.data(), text.size(), from), 0));
   close(file);
   return text;
 }

@@ -31,6 +31,8 @@ class LaunchInquiry {
   bool Update(LaunchStage stage, double timeout_s, double now_s,
               Launch& launch);
 
+  bool LauncherGaveUp() const;
+
  private:
   // The launcher's output, for as long as its pipe is full.
   struct Clog {
@@ -40,7 +42,9 @@ class LaunchInquiry {
     double since_s = 0;
   };
 
-  std::string ReadOutput() const;
+  enum class Part { kStart, kEnd };
+
+  std::string ReadOutput(Part part = Part::kStart) const;
   void LookAtChildren(const Launch& launch, double now_s);
   std::optional<LaunchTrouble> LookAtOutput(double now_s);
 

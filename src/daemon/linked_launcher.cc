@@ -55,7 +55,10 @@ bool LinkedLauncher::Print(const std::string& text) {
 bool LinkedLauncher::HasEnded() { return link_.exited != 0 || end_.HasEnded(); }
 
 std::optional<int> LinkedLauncher::ExitStatus() {
-  return link_.exited != 0 ? std::optional(link_.exit_status) : std::nullopt;
+  if (link_.exited == 0) return std::nullopt;
+  // That 0 says nothing of the job.
+  if (link_.exit_status == 0 && inquiry_.LauncherGaveUp()) return std::nullopt;
+  return link_.exit_status;
 }
 
 Launch LinkedLauncher::Describe() {

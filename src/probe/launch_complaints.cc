@@ -174,4 +174,9 @@ std::optional<std::string> FindPendingPrompt(absl::string_view output) {
   return std::nullopt;
 }
 
+bool SaysThatSrunGaveUp(absl::string_view output) {
+  return absl::EndsWith(absl::StripTrailingAsciiWhitespace(output),
+                        "error: Timed out waiting for job step to complete");
+}
+
 }  // namespace mpiwatch

@@ -20,6 +20,10 @@ std::vector<LaunchTrouble> ParseComplaints(absl::string_view output);
 // If the output ends in a question of ssh's: the host that it names, or "".
 std::optional<std::string> FindPendingPrompt(absl::string_view output);
 
+// Whether the output ends in srun's word that it no longer waits for a step
+// that was aborted. It then exits with 0 unless some task's status has come.
+bool SaysThatSrunGaveUp(absl::string_view output);
+
 }  // namespace mpiwatch
 
 #endif  // MPIWATCH_PROBE_LAUNCH_COMPLAINTS_H_
