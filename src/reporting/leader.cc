@@ -218,8 +218,10 @@ void Leader::CallRoll(std::vector<NodeRecord> whole) {
       table.LiveNodes(), digest.timeout_s, runtime_.Now(), folded);
   if (called.empty()) return;
   log_.Line("leader: wakes ", called.size(), " nodes");
+  // A slow reading must not count against the nodes' time to answer.
+  const Launch launch = directory_.ReadLaunch().value_or(Launch());
   const Time began = runtime_.Now();
-  if (!wake_nodes_(directory_.ReadLaunch().value_or(Launch()), called)) return;
+  if (!wake_nodes_(launch, called)) return;
   called_.clear();
   for (const NodeRecord* node : called) called_.push_back(node->key);
   whole_ = std::move(table);

@@ -11,25 +11,13 @@
 #include "exchange/disk.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "reporting/manual_runtime.h"
 #include "reporting/publish.h"
 #include "reporting/query.h"
 #include "scratch_directory.h"
 
 namespace mpiwatch {
 namespace {
-
-class ManualRuntime final : public Runtime {
- public:
-  Time Now() override { return now_; }
-  void Sleep(double seconds) override { now_.s += seconds; }
-  std::unique_ptr<Doorbell> NewDoorbell() override {
-    return SystemRuntime().NewDoorbell();
-  }
-  void StartThread(std::function<void()> body) override { body(); }
-
- private:
-  Time now_;
-};
 
 class Stderr final : public Printer {
  public:
