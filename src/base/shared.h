@@ -36,6 +36,11 @@ class Shared {
     return __atomic_compare_exchange(&value_, &expected, &value, false,
                                      __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);
   }
+  // Likewise. It writes nothing if they are set already.
+  void SetBits(T bits) {
+    for (T seen = get(); (seen & bits) != bits; seen = get())
+      Replace(seen, seen | bits);
+  }
 
   // Release and acquire: a reader that sees the published value also sees the
   // plain data that was written before it.

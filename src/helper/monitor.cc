@@ -59,11 +59,12 @@ void Monitor::ReportOnAllRuns() {
     const bool saw_records = follows_job_ && Follow(reporter, directory, next);
     while (!follows_job_ && !launcher_ended_) reporter_doorbell_->Wait(kNever);
     last_run = launcher_ended_ && !next.Exists();
-    if (follows_job_ && last_run && launcher_.ExitStatus() != 0)
+    const std::optional<int> status =
+        last_run ? launcher_.ExitStatus() : std::nullopt;
+    if (follows_job_ && last_run && status != 0)
       ExplainFailure(reporter, directory, saw_records);
     reporter.Handle(
-        report::LauncherEnded{last_run ? launcher_.ExitStatus() : std::nullopt,
-                              follows_job_ && directory.HasRecords()});
+        report::LauncherEnded{status, follows_job_ && directory.HasRecords()});
     while (!reporter.done()) {
       runtime_.Sleep(reporter.SecondsToWake());
       reporter.Handle(report::Wake{});

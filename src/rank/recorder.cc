@@ -201,11 +201,7 @@ slot::Thread* ReserveThread(slot::Rank& rank) {
 }
 
 void NoteLimit(slot::Rank& rank, slot::Limit limit) {
-  const uint32_t bit = 1U << static_cast<int>(limit);
-  for (uint32_t seen = rank.limits_hit; (seen & bit) == 0;
-       seen = rank.limits_hit) {
-    rank.limits_hit.Replace(seen, seen | bit);
-  }
+  rank.limits_hit.SetBits(1U << static_cast<int>(limit));
 }
 
 Recorder* FindRecorder(const void* frame) {

@@ -14,10 +14,7 @@ template <int kEntries>
 class UsedEntries {
  public:
   void Add(int index) {
-    base::Shared<uint64_t>& word = words_[index / kBits];
-    const uint64_t bit = uint64_t{1} << index % kBits;
-    for (uint64_t seen = word; (seen & bit) == 0; seen = word)
-      word.Replace(seen, seen | bit);
+    words_[index / kBits].SetBits(uint64_t{1} << index % kBits);
   }
 
   template <typename Visit>
